@@ -1,0 +1,88 @@
+package stdwebhook_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+func bySize(b *testing.B, run func(b *testing.B, body []byte)) {
+	for _, size := range []int{128, 1 << 10, 20 << 10, 1 << 20, 10 << 20} {
+		b.Run(fmt.Sprintf("%dB", size), func(b *testing.B) {
+			b.SetBytes(int64(size))
+			run(b, make([]byte, size))
+		})
+	}
+}
+
+func benchSign(b *testing.B, signer *stdwebhook.Signer, body []byte) {
+	h := http.Header{}
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := signer.Sign(h, testID, body); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func benchVerify(b *testing.B, v *stdwebhook.Verifier, h http.Header, body []byte, want error) {
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := v.Verify(h, body); !errors.Is(err, want) {
+			b.Fatal(err)
+		}
+	}
+}
+
+var kibibyte = make([]byte, 1<<10)
+
+func BenchmarkSign(b *testing.B) {
+	bySize(b, func(b *testing.B, body []byte) { benchSign(b, must(stdwebhook.NewSigner(testSecret)), body) })
+}
+
+func BenchmarkVerify(b *testing.B) {
+	bySize(b, func(b *testing.B, body []byte) {
+		benchVerify(b, verifier(b, testSecret), signed(b, testSecret, body), body, nil)
+	})
+}
+
+func BenchmarkReject(b *testing.B) {
+	benchVerify(b, verifier(b, testSecret), signed(b, stdwebhook.GenerateSecret(), kibibyte), kibibyte, stdwebhook.ErrNoMatch)
+}
+
+// The older key matches, so both are tried.
+func BenchmarkVerifyTwoKeys(b *testing.B) {
+	benchVerify(b, verifier(b, ringOf(stdwebhook.GenerateSecret(), testSecret)), signed(b, testSecret, kibibyte), kibibyte, nil)
+}
+
+func BenchmarkVerifyParallel(b *testing.B) {
+	v, h := verifier(b, testSecret), signed(b, testSecret, kibibyte)
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			must(v.Verify(h, kibibyte))
+		}
+	})
+}
+
+// A server with many tenants parses a secret, makes a verifier and uses it once.
+func BenchmarkVerifyCold(b *testing.B) {
+	h := signed(b, testSecret, kibibyte)
+	b.ReportAllocs()
+	for b.Loop() {
+		must(must(stdwebhook.NewVerifier(must(stdwebhook.ParseSecret(testText)))).VerifyAt(h, kibibyte, testNow))
+	}
+}
+
+func BenchmarkEd25519(b *testing.B) {
+	key := stdwebhook.GenerateEd25519()
+	for label, option := range map[string]stdwebhook.Option{"v2a": stdwebhook.WithV2a("ep"), "v1a": stdwebhook.WithV1a()} {
+		b.Run(label+"/sign", func(b *testing.B) { benchSign(b, must(stdwebhook.NewSigner(key, option)), kibibyte) })
+		b.Run(label+"/verify", func(b *testing.B) {
+			benchVerify(b, verifier(b, key, option), signed(b, key, kibibyte, option), kibibyte, nil)
+		})
+	}
+}

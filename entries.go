@@ -1,0 +1,110 @@
+package stdwebhook
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+const (
+	maxEntries        = 20
+	maxSignatureBytes = 8 << 10
+)
+
+// readSignatures collects the entries of every line, and the timestamp where it is one of them.
+func (s *schemeRow) readSignatures(lines []string, e *envelope) error {
+	size, timestampsAgree := 0, true
+	for _, line := range lines {
+		line = trim(line)
+		if size += len(line); size > maxSignatureBytes {
+			return fail(ErrInvalidHeader, "the signature header is over 8 KiB; the sender must send fewer signatures")
+		}
+		for line != "" {
+			var field string
+			field, line = s.cutField(line)
+			switch {
+			case field == "":
+			case s.standard:
+				e.addPairs(field)
+			case s.timestampLabel != "" && strings.HasPrefix(field, s.timestampLabel):
+				timestampsAgree = agree(&e.timestamp, field[len(s.timestampLabel):]) && timestampsAgree
+			default:
+				e.add(field)
+			}
+		}
+	}
+	switch {
+	case s.timestampLabel != "" && e.timestamp == "":
+		return missing("the " + s.timestampLabel + " entry of " + s.headers.signature)
+	case !timestampsAgree:
+		return errTwoTimestamps
+	case e.count > maxEntries:
+		return fail(ErrInvalidHeader, fmt.Sprintf("the signature header has %d entries; the limit is %d", e.count, maxEntries))
+	}
+	return nil
+}
+
+func (s *schemeRow) cutField(line string) (field, rest string) {
+	if s.separator == "" {
+		return line, ""
+	}
+	field, rest, _ = strings.Cut(line, s.separator)
+	return trim(field), rest
+}
+
+// addPairs adds the "label,signature" entries of a field. Supabase ends an entry
+// with a comma, and a gateway that folds repeated lines joins them with one.
+// A field that does not come out in pairs is one malformed entry.
+func (e *envelope) addPairs(field string) {
+	field = strings.TrimSuffix(field, ",")
+	commas := strings.Count(field, ",")
+	if commas%2 == 0 {
+		e.add("")
+		return
+	}
+	for ; commas > 1; commas -= 2 {
+		label, rest, _ := strings.Cut(field, ",")
+		signature, rest, _ := strings.Cut(rest, ",")
+		e.add(field[:len(label)+1+len(signature)])
+		field = rest
+	}
+	e.add(field)
+}
+
+var strictBase64 = base64.StdEncoding.Strict()
+
+// decodeEntry reports whether entry is label and then the canonical encoding of
+// exactly len(dst) bytes, and if so fills dst with them.
+func (s *schemeRow) decodeEntry(dst []byte, label, entry string) bool {
+	text, labelled := strings.CutPrefix(entry, label)
+	if !labelled {
+		return false
+	}
+	if s.hex {
+		if len(text) != hex.EncodedLen(len(dst)) || strings.ContainsAny(text, "ABCDEF") {
+			return false
+		}
+		_, err := hex.Decode(dst, []byte(text))
+		return err == nil
+	}
+	if len(text) != strictBase64.EncodedLen(len(dst)) {
+		return false
+	}
+	var room [66]byte // what the 88 characters of an Ed25519 signature could decode to
+	n, err := strictBase64.Decode(room[:], []byte(text))
+	copy(dst, room[:])
+	return err == nil && n == len(dst)
+}
+
+// appendEntry adds an entry to the value of a signature header.
+func (s *schemeRow) appendEntry(dst []byte, label string, signature []byte) []byte {
+	if len(dst) > 0 {
+		dst = append(dst, s.separator...)
+	}
+	dst = append(dst, label...)
+	if s.hex {
+		return hex.AppendEncode(dst, signature)
+	}
+	return base64.StdEncoding.AppendEncode(dst, signature)
+}

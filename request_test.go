@@ -1,0 +1,98 @@
+package stdwebhook_test
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// streamed returns a request of unknown length.
+func streamed(h http.Header, body io.Reader) *http.Request {
+	return &http.Request{Header: h, Body: io.NopCloser(body), ContentLength: -1}
+}
+
+func TestVerifyRequestOverHTTP(t *testing.T) {
+	v := verifier(t, testSecret)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		msg, err := v.VerifyRequest(r)
+		assert.NoError(t, err)
+		assert.True(t, bytes.Equal(msg.Body, must(io.ReadAll(r.Body))))
+		assert.NoError(t, r.Body.Close())
+		must(w.Write(msg.Body))
+	}))
+	defer server.Close()
+	for _, size := range []int{0, 1, 32<<10 - 1, 32 << 10, 32<<10 + 1, 4 << 20} {
+		body := bytes.Repeat([]byte{0, 0xff, '\n'}, size)[:size]
+		for _, reader := range []io.Reader{bytes.NewReader(body), io.MultiReader(bytes.NewReader(body))} {
+			req := must(http.NewRequest(http.MethodPut, server.URL, reader))
+			req.Header = signed(t, testSecret, body)
+			resp := must(server.Client().Do(req))
+			assert.True(t, bytes.Equal(body, must(io.ReadAll(resp.Body))), size)
+			require.NoError(t, resp.Body.Close())
+		}
+	}
+}
+
+func TestVerifyRequestChecksHeadersBeforeReading(t *testing.T) {
+	v, body := verifier(t, testSecret), bytes.NewReader(testBody)
+	assert.ErrorIs(t, errOf(v.VerifyRequest(streamed(nil, body))), stdwebhook.ErrMissingHeader)
+	assert.ErrorIs(t, errOf(v.VerifyRequest(streamed(plainHeader(testID, "1"), body))), stdwebhook.ErrTooOld)
+	declared := streamed(plainHeader(testID, testTimestamp), body)
+	declared.ContentLength = 4<<20 + 1
+	assert.ErrorIs(t, errOf(v.VerifyRequest(declared)), stdwebhook.ErrBodyTooLarge)
+	assert.Equal(t, len(testBody), body.Len())
+
+	assert.ErrorIs(t, errOf(v.VerifyRequest(nil)), stdwebhook.ErrMissingHeader)
+	assert.NoError(t, errOf(v.VerifyRequest(&http.Request{Header: signed(t, testSecret, nil)})))
+}
+
+func TestVerifyRequestStopsAtTheLimit(t *testing.T) {
+	body := bytes.Repeat([]byte("0123456789"), 10_000)
+	h := signed(t, testSecret, body)
+	for _, limit := range []int{1, 32<<10 - 1, 32 << 10, len(body) - 1} {
+		source := bytes.NewReader(body)
+		r := streamed(h, source)
+		assert.ErrorIs(t, errOf(verifier(t, testSecret, stdwebhook.WithMaxBody(int64(limit))).VerifyRequest(r)), stdwebhook.ErrBodyTooLarge)
+		assert.Equal(t, limit+1, len(body)-source.Len())
+		assert.NoError(t, errOf(verifier(t, testSecret, stdwebhook.WithMaxBody(math.MaxInt64)).VerifyRequest(r)), "the body is still whole")
+	}
+	r := streamed(h, http.MaxBytesReader(nil, io.NopCloser(bytes.NewReader(body)), 10))
+	assert.ErrorIs(t, errOf(verifier(t, testSecret).VerifyRequest(r)), stdwebhook.ErrBodyTooLarge)
+}
+
+func TestVerifyRequestReportsABrokenBody(t *testing.T) {
+	r := streamed(plainHeader(testID, testTimestamp), io.MultiReader(bytes.NewReader(testBody), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	assert.ErrorIs(t, errOf(verifier(t, testSecret).VerifyRequest(r)), io.ErrUnexpectedEOF)
+	again, err := io.ReadAll(r.Body)
+	assert.Equal(t, testBody, again)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestMessageBodyOutlivesLaterRequests(t *testing.T) {
+	v, h := verifier(t, testSecret), plainHeader(testID, testTimestamp)
+	msg := must(v.VerifyRequest(streamed(h, bytes.NewReader(testBody))))
+	forged := streamed(h, bytes.NewReader([]byte("another body")))
+	assert.ErrorIs(t, errOf(v.VerifyRequest(forged)), stdwebhook.ErrNoMatch)
+	assert.Equal(t, "another body", string(must(io.ReadAll(forged.Body))))
+	assert.Equal(t, testBody, msg.Body)
+}
+
+func TestContentLengthDoesNotSizeTheBuffer(t *testing.T) {
+	v, r := verifier(t, testSecret), streamed(plainHeader(testID, testTimestamp), bytes.NewReader(testBody))
+	r.ContentLength = 4 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.NoError(t, errOf(v.VerifyRequest(r)))
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(128<<10))
+}

@@ -1,0 +1,173 @@
+package stdwebhook
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+)
+
+// RecommendedOverlap is how long an old key should keep working after a routine rotation.
+const RecommendedOverlap = 24 * time.Hour
+
+const maxKeys = 10
+
+// A Key is a secret and the end of its use.
+type Key struct {
+	Secret Secret
+	// Expires is the first instant at which the key neither signs nor verifies.
+	// The zero time means never.
+	Expires time.Time
+}
+
+// liveAt goes by the wall clock, which runs on while a machine is suspended. An
+// unset time does not bring expired keys back.
+func (k Key) liveAt(t time.Time) bool {
+	return k.Expires.IsZero() || !t.IsZero() && t.Round(0).Before(k.Expires)
+}
+
+// A Keyring holds one to ten different keys, newest first. The first is current
+// and never expires. A Keyring is immutable and safe for concurrent use, and
+// prints as its fingerprints. The zero value holds no key, and nothing signs or
+// verifies with it.
+type Keyring struct {
+	keys []Key
+}
+
+// Keys is a [Secret] or a [Keyring].
+type Keys interface {
+	keyring() (Keyring, error)
+}
+
+func (s Secret) keyring() (Keyring, error) { return NewKeyring(Key{Secret: s}) }
+
+func (r Keyring) keyring() (Keyring, error) {
+	if len(r.keys) == 0 {
+		return Keyring{}, errNoKeys
+	}
+	return r, nil
+}
+
+var (
+	errNoKeys      = fail(ErrInvalidSecret, "there are no keys; check that the variable or file that holds them is set")
+	errTooManyKeys = fail(ErrInvalidSecret, fmt.Sprintf("a keyring holds at most %d keys; retire an old one first", maxKeys))
+	errUnsetSecret = fail(ErrInvalidSecret, "the Secret is unset; make it with ParseSecret or GenerateSecret, and check the error")
+	errKeyHeld     = fail(ErrInvalidSecret, "the keyring already holds this key; each key must be a different one")
+)
+
+// NewKeyring makes a keyring from keys, newest first.
+func NewKeyring(keys ...Key) (Keyring, error) {
+	switch {
+	case len(keys) == 0:
+		return Keyring{}, errNoKeys
+	case len(keys) > maxKeys:
+		return Keyring{}, errTooManyKeys
+	case !keys[0].Expires.IsZero():
+		return Keyring{}, fail(ErrInvalidSecret, "the first key is the current one and cannot expire; put the newest key first")
+	}
+	for i, key := range keys {
+		if key.Secret.open == nil {
+			return Keyring{}, errUnsetSecret
+		}
+		if holds(keys[:i], key.Secret) {
+			return Keyring{}, errKeyHeld
+		}
+	}
+	return Keyring{keys: slices.Clone(keys)}, nil
+}
+
+// holds goes by fingerprint, so that both halves of a pair count as one key.
+func holds(keys []Key, s Secret) bool {
+	return slices.ContainsFunc(keys, func(k Key) bool { return k.Secret.Fingerprint() == s.Fingerprint() })
+}
+
+// ParseKeyring reads secrets, newest first, separated by white space, "," or "|".
+// Each is read by [ParseSecret], so a "v1," belongs to the secret after it. None expires.
+func ParseKeyring(text string) (Keyring, error) {
+	fields := strings.FieldsFuncSeq(unwrap(text), func(r rune) bool { return isBlank(r) || r == ',' || r == '|' })
+	return parseEach(ParseSecret, func(yield func(string) bool) {
+		label := ""
+		for field := range fields {
+			if label == "" && strings.TrimLeft(field, quotes) == "v1" {
+				label = field + ","
+				continue
+			}
+			if !yield(label + field) {
+				return
+			}
+			label = ""
+		}
+		if label != "" {
+			yield(label)
+		}
+	})
+}
+
+// ParseRawKeyring reads one secret a line, newest first, by [ParseRawSecret]. Line
+// ends, blank lines and a leading byte order mark are not part of any key.
+func ParseRawKeyring(text string) (Keyring, error) {
+	lines := strings.FieldsFuncSeq(strings.TrimPrefix(text, byteOrderMark), func(r rune) bool { return r == '\n' || r == '\r' })
+	return parseEach(ParseRawSecret, lines)
+}
+
+func parseEach(parse func(string) (Secret, error), texts iter.Seq[string]) (Keyring, error) {
+	var keys []Key
+	for text := range texts {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		secret, err := parse(text)
+		if err != nil {
+			return Keyring{}, fmt.Errorf("%w (secret %d of the list)", err, len(keys)+1)
+		}
+		if keys = append(keys, Key{Secret: secret}); len(keys) > maxKeys {
+			break
+		}
+	}
+	return NewKeyring(keys...)
+}
+
+// All returns a copy of the keys, newest first, expired ones included.
+func (r Keyring) All() []Key { return slices.Clone(r.keys) }
+
+// Rotate returns a keyring with next as its current key. Every other key ends
+// no later than now+overlap, none is extended, and those that have ended by now
+// are dropped; so a zero overlap retires a leaked key at once. A key already
+// held, a negative overlap or an eleventh live key is an error.
+func (r Keyring) Rotate(next Secret, now time.Time, overlap time.Duration) (Keyring, error) {
+	switch {
+	case len(r.keys) == 0:
+		return Keyring{}, errNoKeys
+	case overlap < 0:
+		return Keyring{}, errors.New("stdwebhook: the overlap is negative; use zero to retire the old keys at once")
+	case now.IsZero():
+		return Keyring{}, errors.New("stdwebhook: the time of the rotation is unset; pass time.Now()")
+	case holds(r.keys, next):
+		return Keyring{}, errKeyHeld
+	}
+	end := now.Add(overlap)
+	keys := []Key{{Secret: next}}
+	for _, key := range r.keys {
+		if key.liveAt(end) {
+			key.Expires = end
+		}
+		if key.liveAt(now) {
+			keys = append(keys, key)
+		}
+	}
+	return NewKeyring(keys...)
+}
+
+// UnmarshalText is [ParseKeyring], for configuration. On an error r is unchanged.
+func (r *Keyring) UnmarshalText(text []byte) error {
+	if r == nil {
+		return fail(ErrInvalidSecret, "UnmarshalText needs a non-nil *Keyring")
+	}
+	parsed, err := ParseKeyring(string(text))
+	if err == nil {
+		*r = parsed
+	}
+	return err
+}

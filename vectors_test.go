@@ -1,0 +1,184 @@
+package stdwebhook_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// outsideVectors names a folder of other projects' known answers, which are not ours to ship.
+const outsideVectors = "STDWEBHOOK_OUTSIDE_VECTORS"
+
+type vectorSecret struct {
+	Text    string `json:"text"`
+	Mode    string `json:"mode"`
+	Expires *int64 `json:"expires"`
+}
+
+type vector struct {
+	Name       string         `json:"name"`
+	Scheme     string         `json:"scheme"`
+	Secrets    []vectorSecret `json:"secrets"`
+	PrivateKey string         `json:"private_key"`
+	EndpointID *string        `json:"endpoint_id"`
+	V1a        bool           `json:"v1a"`
+	Headers    [][2]string    `json:"headers"`
+	Body       []byte         `json:"body_base64"`
+	Now        int64          `json:"now"`
+	Challenge  string         `json:"challenge"`
+	Response   string         `json:"response"`
+	Result     string         `json:"result"`
+}
+
+var resultErrors = map[string]error{
+	"valid":          nil,
+	"invalid_secret": stdwebhook.ErrInvalidSecret,
+	"missing_header": stdwebhook.ErrMissingHeader,
+	"invalid_header": stdwebhook.ErrInvalidHeader,
+	"too_old":        stdwebhook.ErrTooOld,
+	"too_new":        stdwebhook.ErrTooNew,
+	"no_match":       stdwebhook.ErrNoMatch,
+	"challenge":      stdwebhook.ErrChallenge,
+}
+
+func loadVectors[C any](t testing.TB, path string) []C {
+	t.Helper()
+	data, err := os.ReadFile(path) //nolint:gosec // the path is the tester's own
+	require.NoError(t, err)
+	var file struct {
+		Format int `json:"format"`
+		Cases  []C `json:"cases"`
+	}
+	require.NoError(t, json.Unmarshal(data, &file))
+	require.Equal(t, 1, file.Format)
+	require.NotEmpty(t, file.Cases)
+	return file.Cases
+}
+
+func (s vectorSecret) parse() (stdwebhook.Secret, error) {
+	if s.Mode == "raw" {
+		return stdwebhook.ParseRawSecret(s.Text)
+	}
+	return stdwebhook.ParseSecret(s.Text)
+}
+
+func (c vector) keyring() (stdwebhook.Keyring, error) {
+	var keys []stdwebhook.Key
+	for _, s := range c.Secrets {
+		secret, err := s.parse()
+		if err != nil {
+			return stdwebhook.Keyring{}, err
+		}
+		key := stdwebhook.Key{Secret: secret}
+		if s.Expires != nil {
+			key.Expires = time.Unix(*s.Expires, 0)
+		}
+		keys = append(keys, key)
+	}
+	return stdwebhook.NewKeyring(keys...)
+}
+
+func (c vector) options() (signer []stdwebhook.SignerOption, verifier []stdwebhook.VerifierOption) {
+	add := func(o stdwebhook.Option) { signer, verifier = append(signer, o), append(verifier, o) }
+	if c.Scheme != "" {
+		add(stdwebhook.WithScheme(must(stdwebhook.SchemeByName(c.Scheme))))
+	}
+	if c.EndpointID != nil {
+		add(stdwebhook.WithV2a(*c.EndpointID))
+	}
+	if c.V1a {
+		add(stdwebhook.WithV1a())
+	}
+	return signer, verifier
+}
+
+func (c vector) verifier() (*stdwebhook.Verifier, error) {
+	ring, err := c.keyring()
+	if err != nil {
+		return nil, err
+	}
+	_, opts := c.options()
+	return stdwebhook.NewVerifier(ring, opts...)
+}
+
+// header builds the map as net/http would, or with the names exactly as listed.
+func (c vector) header(canonical bool) http.Header {
+	h := http.Header{}
+	for _, line := range c.Headers {
+		name := line[0]
+		if canonical {
+			name = http.CanonicalHeaderKey(name)
+		}
+		h[name] = append(h[name], line[1])
+	}
+	return h
+}
+
+func (c vector) checkVerify(t *testing.T) {
+	want, known := resultErrors[c.Result]
+	require.True(t, known, "result %q", c.Result)
+	v, err := c.verifier()
+	if err != nil {
+		require.ErrorIs(t, err, want)
+		return
+	}
+	for _, canonical := range []bool{true, false} {
+		msg, err := v.VerifyAt(c.header(canonical), c.Body, time.Unix(c.Now, 0))
+		require.ErrorIs(t, err, want)
+		if want == nil {
+			assert.Equal(t, c.Body, msg.Body)
+		} else {
+			assert.Zero(t, msg)
+		}
+	}
+}
+
+func TestFieldVectors(t *testing.T) {
+	for _, c := range loadVectors[vector](t, "testdata/field.json") {
+		t.Run(c.Name, c.checkVerify)
+	}
+}
+
+func TestOutsideVectors(t *testing.T) {
+	dir := os.Getenv(outsideVectors)
+	if dir == "" {
+		t.Skipf("set %s to a folder of vector files", outsideVectors)
+	}
+	paths := must(filepath.Glob(filepath.Join(dir, "*.json")))
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		for _, c := range loadVectors[vector](t, path) {
+			t.Run(c.Name, func(t *testing.T) {
+				if c.Challenge != "" {
+					assert.Equal(t, c.Response, must(must(c.verifier()).AnswerChallenge(c.Challenge)))
+					return
+				}
+				c.checkVerify(t)
+				if c.PrivateKey != "" && c.Result == "valid" {
+					c.checkSignsAlike(t)
+				}
+			})
+		}
+	}
+}
+
+// checkSignsAlike signs the case's message again; Ed25519 is deterministic.
+func (c vector) checkSignsAlike(t *testing.T) {
+	want := c.header(true)
+	msg := must(must(c.verifier()).VerifyAt(want, c.Body, time.Unix(c.Now, 0)))
+	opts, _ := c.options()
+	signer := must(stdwebhook.NewSigner(must(stdwebhook.ParseSecret(c.PrivateKey)), opts...))
+	got := http.Header{}
+	require.NoError(t, signer.SignAt(got, msg.ID, c.Body, msg.Timestamp))
+	_, _, name := signer.Scheme().Headers()
+	assert.Contains(t, strings.Fields(want.Get(name)), got.Get(name))
+}
