@@ -46,11 +46,10 @@ func (s *schemeRow) readSignatures(lines []string, e *envelope) error {
 }
 
 func (s *schemeRow) cutField(line string) (field, rest string) {
-	if s.separator == "" {
-		return line, ""
+	if i := strings.IndexByte(line, s.separator); i >= 0 && s.separator != 0 {
+		return trim(line[:i]), line[i+1:]
 	}
-	field, rest, _ = strings.Cut(line, s.separator)
-	return trim(field), rest
+	return trim(line), ""
 }
 
 // addPairs adds the "label,signature" entries of a field. Supabase ends an entry
@@ -100,7 +99,7 @@ func (s *schemeRow) decodeEntry(dst []byte, label, entry string) bool {
 // appendEntry adds an entry to the value of a signature header.
 func (s *schemeRow) appendEntry(dst []byte, label string, signature []byte) []byte {
 	if len(dst) > 0 {
-		dst = append(dst, s.separator...)
+		dst = append(dst, s.separator)
 	}
 	dst = append(dst, label...)
 	if s.hex {

@@ -44,7 +44,7 @@ type headerLines struct {
 }
 
 // find looks up the headers that the scheme signs, under one set of names.
-func (s *schemeRow) find(h http.Header, names *headerNames) (found headerLines) {
+func (s *schemeRow) find(h http.Header, names *headerNames, found *headerLines) {
 	found.names = names
 	if s.standard {
 		found.id, _ = lookup(h, names.id)
@@ -53,7 +53,6 @@ func (s *schemeRow) find(h http.Header, names *headerNames) (found headerLines) 
 		found.timestamp, _ = lookup(h, names.timestamp)
 	}
 	found.signature, found.respelt = lookup(h, names.signature)
-	return found
 }
 
 func (l *headerLines) none() bool { return l.id == nil && l.timestamp == nil && l.signature == nil }
@@ -119,14 +118,15 @@ var errIsChallenge = fail(ErrChallenge, "this request is not a delivery; reply w
 
 // read fills e from the headers. Missing headers are reported before malformed ones.
 func (s *schemeRow) read(h http.Header, e *envelope) error {
-	lines := s.find(h, &s.headers)
+	var lines headerLines
+	s.find(h, &s.headers, &lines)
 	if s.standard {
 		if isChallenge(h, lines.respelt) {
 			return errIsChallenge
 		}
 		if lines.none() {
-			if other := s.find(h, &s.fallback); !other.none() {
-				lines = other
+			if s.find(h, &s.fallback, &lines); lines.none() {
+				lines.names = &s.headers
 			}
 		}
 	}
@@ -181,10 +181,11 @@ func checkID(id string) error {
 	if len(id) > maxIDBytes {
 		return fail(ErrInvalidHeader, fmt.Sprintf("the id has %d bytes; the limit is %d", len(id), maxIDBytes))
 	}
-	_, rest, dotted := strings.Cut(id, ".")
-	for dotted {
-		var segment string
-		segment, rest, dotted = strings.Cut(rest, ".")
+	dot := strings.IndexByte(id, '.')
+	if dot < 0 {
+		return nil
+	}
+	for segment := range strings.SplitSeq(id[dot+1:], ".") {
 		if _, digits := parseDigits(segment); digits && len(segment) >= 9 && len(segment) <= maxTimestampDigits {
 			return fail(ErrInvalidHeader, "the id "+quote(id)+
 				" has a dot and then 9 to 12 digits, which could pass for the timestamp; the sender must use another separator")
@@ -220,14 +221,7 @@ func (e *envelope) parseTimestamp() error {
 // write replaces the scheme's headers, under every spelling.
 func (s *schemeRow) write(h http.Header, id, timestamp, signature string) {
 	names := [...]string{s.headers.id, s.headers.timestamp, s.headers.signature}
-	for held := range h {
-		for _, name := range names {
-			if held != name && sameName(held, name) {
-				delete(h, held)
-			}
-		}
-	}
-	values := []string{id, timestamp, signature}
+	values, written := []string{id, timestamp, signature}, 0
 	for i, name := range names {
 		switch {
 		case name == "":
@@ -235,6 +229,17 @@ func (s *schemeRow) write(h http.Header, id, timestamp, signature string) {
 			delete(h, name)
 		default:
 			h[name] = values[i : i+1 : i+1]
+			written++
+		}
+	}
+	if len(h) == written {
+		return
+	}
+	for held := range h {
+		for _, name := range names {
+			if held != name && sameName(held, name) {
+				delete(h, held)
+			}
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // material is what a Secret hides: a key that has passed the checks in this file.
@@ -21,6 +22,7 @@ type material struct {
 	fingerprint string
 	ed25519     bool
 	raw         bool
+	used        atomic.Bool
 	macs        sync.Pool // of *keyedMAC
 }
 

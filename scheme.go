@@ -25,12 +25,12 @@ type schemeRow struct {
 	standard bool
 
 	label          string // starts an HMAC entry
-	separator      string // joins entries; empty where a header holds one
+	separator      byte   // joins entries; zero where a header holds one
 	timestampLabel string // starts the entry that holds the timestamp, if one does
 	hex            bool   // lower-case hex instead of padded base64
 
-	lead  string // signed first
-	delim string // signed after the id and after the timestamp; empty where neither is signed
+	lead  string // signed first, in place of an id
+	delim byte   // signed after the id and after the timestamp; zero where neither is signed
 }
 
 var (
@@ -39,14 +39,14 @@ var (
 )
 
 var schemeTable = []schemeRow{
-	{name: "standard", headers: standardHeaders, fallback: svixHeaders, standard: true, label: labelV1, separator: " ", delim: "."},
-	{name: "svix", headers: svixHeaders, fallback: standardHeaders, standard: true, label: labelV1, separator: " ", delim: "."},
-	{name: "surfais", headers: headerNames{"X-Surfais-Event-Id", "X-Surfais-Timestamp", "X-Surfais-Signature"}, label: "v1=", hex: true, delim: "."},
-	{name: "stripe", headers: headerNames{signature: "Stripe-Signature"}, label: "v1=", separator: ",", timestampLabel: "t=", hex: true, delim: "."},
+	{name: "standard", headers: standardHeaders, fallback: svixHeaders, standard: true, label: labelV1, separator: ' ', delim: '.'},
+	{name: "svix", headers: svixHeaders, fallback: standardHeaders, standard: true, label: labelV1, separator: ' ', delim: '.'},
+	{name: "surfais", headers: headerNames{"X-Surfais-Event-Id", "X-Surfais-Timestamp", "X-Surfais-Signature"}, label: "v1=", hex: true, delim: '.'},
+	{name: "stripe", headers: headerNames{signature: "Stripe-Signature"}, label: "v1=", separator: ',', timestampLabel: "t=", hex: true, delim: '.'},
 	{name: "github", headers: headerNames{signature: "X-Hub-Signature-256"}, label: "sha256=", hex: true},
-	{name: "slack", headers: headerNames{timestamp: "X-Slack-Request-Timestamp", signature: "X-Slack-Signature"}, label: "v0=", hex: true, lead: "v0:", delim: ":"},
+	{name: "slack", headers: headerNames{timestamp: "X-Slack-Request-Timestamp", signature: "X-Slack-Signature"}, label: "v0=", hex: true, lead: "v0:", delim: ':'},
 	{name: "shopify", headers: headerNames{signature: "X-Shopify-Hmac-Sha256"}},
-	{name: "paddle", headers: headerNames{signature: "Paddle-Signature"}, label: "h1=", separator: ";", timestampLabel: "ts=", hex: true, delim: ":"},
+	{name: "paddle", headers: headerNames{signature: "Paddle-Signature"}, label: "h1=", separator: ';', timestampLabel: "ts=", hex: true, delim: ':'},
 }
 
 // Standard is the Standard Webhooks scheme, and the default. It also reads
@@ -122,4 +122,4 @@ func (s Scheme) get() schemeRow {
 	return *s.row
 }
 
-func (s *schemeRow) signsTimestamp() bool { return s.delim != "" }
+func (s *schemeRow) signsTimestamp() bool { return s.delim != 0 }

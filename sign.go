@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -118,7 +117,7 @@ func (s *Signer) SignAt(h http.Header, id string, body []byte, at time.Time) err
 func (s *Signer) appendSignatures(list, prefix, body []byte, at time.Time) ([]byte, error) {
 	scheme := s.config.scheme
 	keys := s.keys.Load().keys
-	if scheme.separator == "" {
+	if scheme.separator == 0 {
 		keys = keys[:1]
 	}
 	for _, key := range keys {
@@ -150,8 +149,10 @@ func checkOutgoingID(id string, required bool) error {
 	if err := checkID(id); err != nil {
 		return err
 	}
-	if strings.ContainsFunc(id, func(r rune) bool { return r < '!' || r > '~' }) {
-		return fail(ErrInvalidHeader, "the id "+quote(id)+" has a character that is not visible ASCII; make one with NewMessageID")
+	for i := range len(id) {
+		if id[i] < '!' || id[i] > '~' {
+			return fail(ErrInvalidHeader, "the id "+quote(id)+" has a character that is not visible ASCII; make one with NewMessageID")
+		}
 	}
 	return nil
 }

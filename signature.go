@@ -24,12 +24,13 @@ const maxPrefixBytes = maxIDBytes + maxTimestampDigits + 2
 
 // appendPrefix appends what the scheme signs before the body.
 func (s *schemeRow) appendPrefix(dst []byte, id, timestamp string) []byte {
-	dst = append(dst, s.lead...)
 	if s.standard {
-		dst = append(append(dst, id...), s.delim...)
+		dst = append(append(dst, id...), s.delim)
+	} else {
+		dst = append(dst, s.lead...)
 	}
 	if s.signsTimestamp() {
-		dst = append(append(dst, timestamp...), s.delim...)
+		dst = append(append(dst, timestamp...), s.delim)
 	}
 	return dst
 }
@@ -43,8 +44,14 @@ type keyedMAC struct {
 
 // mac returns HMAC-SHA256 of prefix and body under a shared key.
 func (m *material) mac(prefix, body []byte) [sha256.Size]byte {
-	state, reused := m.macs.Get().(*keyedMAC)
-	if reused {
+	// A server with many tenants often uses a key once, and starting a pool
+	// would cost it more than the HMAC; so pooling starts at the second use.
+	var state *keyedMAC
+	pooled := m.used.Load() || m.used.Swap(true)
+	if pooled {
+		state, _ = m.macs.Get().(*keyedMAC)
+	}
+	if state != nil {
 		state.hash.Reset()
 	} else {
 		state = &keyedMAC{hash: hmac.New(sha256.New, m.key)}
@@ -52,7 +59,9 @@ func (m *material) mac(prefix, body []byte) [sha256.Size]byte {
 	state.hash.Write(append(state.buf[:0], prefix...))
 	state.hash.Write(body)
 	sum := [sha256.Size]byte(state.hash.Sum(state.buf[:0]))
-	m.macs.Put(state)
+	if pooled {
+		m.macs.Put(state)
+	}
 	return sum
 }
 

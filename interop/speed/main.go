@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -80,7 +81,12 @@ func otherFigures() {
 	signer, theirs := must(stdwebhook.NewSigner(secret)), must(official.NewWebhook(text))
 	ns := medians(
 		repeat(func() { check(signer.Sign(out, messageID, body)) }),
-		repeat(func() { must(theirs.Sign(messageID, time.Now(), body)) }),
+		repeat(func() { // the official library leaves the headers to its caller
+			now := time.Now()
+			out.Set("Webhook-Id", messageID)
+			out.Set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
+			out.Set("Webhook-Signature", must(theirs.Sign(messageID, now, body)))
+		}),
 	)
 	fmt.Printf("Sign, 1 KiB: %.2f× the official speed\n", ns[1]/ns[0])
 
