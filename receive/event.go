@@ -1,0 +1,54 @@
+package receive
+
+import (
+	"log/slog"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// An EventKind says what happened. There are few, so it suits a metric's label.
+type EventKind string
+
+const (
+	// Refused is a request that failed verification, was too large, or named no endpoint.
+	Refused EventKind = "refused"
+	// Unavailable is a request that got a 503 because the lookup, the key or reading the body failed.
+	Unavailable EventKind = "unavailable"
+	// Duplicate is a repeat of a finished message.
+	Duplicate EventKind = "duplicate"
+	// Running is a repeat of a message whose handler has not finished.
+	Running EventKind = "running"
+	// StoreFailed is an error from the Store.
+	StoreFailed EventKind = "store_failed"
+)
+
+// An Event is something that the application may want to log or count. Through
+// [log/slog] it shows no body and no key.
+type Event struct {
+	Kind EventKind
+	// Status is what the middleware answers, or zero where the handler has answered.
+	Status int
+	// Err is the cause, or nil for Duplicate and Running.
+	Err error
+	// Scope is the one that Config.Lookup returned.
+	Scope string
+	// Verifier is the one that checked the request, for calling Diagnose. It may be nil.
+	Verifier *stdwebhook.Verifier
+	// Message is zero unless the request verified.
+	Message stdwebhook.Message
+}
+
+// LogValue groups the kind and status with whichever of scope, id and error are set.
+func (e Event) LogValue() slog.Value {
+	attrs := []slog.Attr{slog.String("kind", string(e.Kind)), slog.Int("status", e.Status)}
+	if e.Scope != "" {
+		attrs = append(attrs, slog.String("scope", e.Scope))
+	}
+	if e.Message.ID != "" {
+		attrs = append(attrs, slog.String("id", e.Message.ID))
+	}
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
+	return slog.GroupValue(attrs...)
+}

@@ -1,0 +1,102 @@
+// Package receive is net/http middleware that lets only verified webhooks reach
+// a handler and, given a [Store], lets each reach it once.
+//
+// Call [Middleware] with a [Config], and read the message with [FromContext].
+package receive
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// Middleware returns a wrapper that verifies each request. The handler finds the
+// message with [FromContext] and the same bytes in r.Body. Other requests get:
+//
+//   - Config.RejectStatus, for a bad signature or timestamp or an unknown endpoint
+//   - 413, for a body over the verifier's limit
+//   - 204, with the answer, for an endpoint challenge
+//   - 200, for a duplicate of a finished message
+//   - 503, for a duplicate of one still running, and when the lookup, the claim or
+//     reading the body fails, since some senders do not retry a 4xx
+//
+// These answers hold no detail; Config.OnEvent gets that. A Config that makes no
+// sense is an error.
+func Middleware(c Config) (func(http.Handler) http.Handler, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	c.setDefaults()
+	return func(next http.Handler) http.Handler { return &receiver{c, next} }, nil
+}
+
+type receiver struct {
+	Config
+	next http.Handler
+}
+
+func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e := Event{Verifier: rc.Verifier}
+	if rc.Lookup != nil {
+		if e.Verifier, e.Scope, e.Err = rc.Lookup(r); e.Err != nil {
+			e.Kind, e.Status, e.Err = Unavailable, http.StatusServiceUnavailable, fmt.Errorf("receive: Lookup: %w", e.Err)
+			if errors.Is(e.Err, ErrUnknownEndpoint) {
+				e.Kind, e.Status = Refused, rc.RejectStatus
+			}
+			rc.answer(w, r, e)
+			return
+		}
+	}
+
+	e.Message, e.Err = e.Verifier.VerifyRequest(r)
+	if errors.Is(e.Err, stdwebhook.ErrChallenge) {
+		response, err := e.Verifier.AnswerChallenge(r.Header.Get(stdwebhook.HeaderChallenge))
+		if err == nil {
+			w.Header().Set(stdwebhook.HeaderChallengeResponse, response)
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+		e.Err = fmt.Errorf("%w that cannot be answered: %w", stdwebhook.ErrChallenge, err)
+	}
+	if e.Err != nil {
+		e.Kind, e.Status = rc.classify(e.Err)
+		rc.answer(w, r, e)
+		return
+	}
+
+	r = r.WithContext(NewContext(r.Context(), e.Message))
+	if rc.Store == nil {
+		rc.next.ServeHTTP(w, r)
+		return
+	}
+	rc.serveOnce(w, r, e)
+}
+
+// sendersFaults are the errors that a retry of the same request would not mend.
+var sendersFaults = []error{
+	stdwebhook.ErrNoMatch, stdwebhook.ErrMissingHeader, stdwebhook.ErrInvalidHeader,
+	stdwebhook.ErrTooOld, stdwebhook.ErrTooNew, stdwebhook.ErrChallenge,
+}
+
+func (rc *receiver) classify(err error) (EventKind, int) {
+	if errors.Is(err, stdwebhook.ErrBodyTooLarge) {
+		return Refused, http.StatusRequestEntityTooLarge
+	}
+	for _, fault := range sendersFaults {
+		if errors.Is(err, fault) {
+			return Refused, rc.RejectStatus
+		}
+	}
+	return Unavailable, http.StatusServiceUnavailable
+}
+
+// answer reports e and replies in the handler's place.
+func (rc *receiver) answer(w http.ResponseWriter, r *http.Request, e Event) {
+	rc.OnEvent(r, e)
+	if e.Status == http.StatusRequestEntityTooLarge && r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // or net/http reads on before it replies
+	}
+	http.Error(w, http.StatusText(e.Status), e.Status)
+}
