@@ -36,8 +36,10 @@ type Finding struct {
 	Advice string // for a person; safe to log, and its wording may change
 }
 
-// maxTrials bounds the HMACs and Ed25519 checks that Diagnose spends on guesses.
-const maxTrials = 64
+const (
+	maxTrials        = 64 // HMACs and Ed25519 checks that Diagnose spends on guesses
+	maxBodyTrialKeys = 3  // the newest keys, under which it guesses at the body
+)
 
 // Diagnose explains why [Verifier.VerifyAt] refuses a request, by trying the usual
 // mistakes. It returns the likeliest finding first, and nothing for a valid
@@ -137,21 +139,20 @@ func (d *diagnosis) explainSignature(h http.Header, keys []Key, body []byte, mis
 			return finding
 		}
 	}
-bodies:
-	for _, key := range live {
-		for finding, original := range possibleOriginals(body, d.maxBody) {
+	for finding, original := range possibleOriginals(body, d.maxBody) {
+		for _, key := range live[:min(len(live), maxBodyTrialKeys)] {
 			if d.try(&d.config, key, &d.envelope, original) {
 				return finding
 			}
-			if d.trials <= 0 {
-				break bodies
-			}
+		}
+		if d.trials <= 0 {
+			break
 		}
 	}
 	hasV2a := slices.ContainsFunc(d.envelope.entries[:], func(entry string) bool { return strings.HasPrefix(entry, labelV2a) })
 	switch {
 	case len(body) == 0:
-		return Finding{CauseBodyEmpty, "the body is empty, so something probably read it already; verify before any parser or logger reads it"}
+		return Finding{CauseBodyEmpty, detailOf(errEmptyBody)}
 	case hasV2a && d.endpointID == "" && live[0].open().ed25519:
 		return Finding{CauseSignatureFormat, "the request has a v2a signature, a label that was not chosen; give the verifier the endpoint id (WithV2a)"}
 	}
@@ -183,13 +184,13 @@ func (d *diagnosis) explainKey(h http.Header, key Secret, body []byte) (Finding,
 	if !d.scheme.standard {
 		decodedAdvice = "it matches with the secret decoded from base64; in this scheme the sender must use the text itself as the key"
 	}
-	bare := strings.TrimPrefix(key.Reveal(), prefixSecret)
+	bare := strings.TrimPrefix(unwrap(key.Reveal()), prefixSecret)
 	for _, mode := range []struct {
 		parse        func(string) (Secret, error)
 		text, advice string
 	}{
-		{ParseRawSecret, prefixSecret + bare, "it matches with the secret's text as the key, whsec_ included; give that text to ParseRawSecret"},
-		{ParseRawSecret, bare, "it matches with the secret's text as the key, without whsec_; give that text to ParseRawSecret"},
+		{ParseRawSecret, prefixSecret + bare, "it matches with the secret's text as the key, with whsec_ and no quotes; give that text to ParseRawSecret"},
+		{ParseRawSecret, bare, "it matches with the secret's text as the key, without whsec_ or quotes; give that text to ParseRawSecret"},
 		{ParseSecret, key.Reveal(), decodedAdvice},
 	} {
 		if other, err := mode.parse(mode.text); err == nil && !other.Equal(key) && d.try(&d.config, other, &d.envelope, body) {

@@ -45,11 +45,17 @@ func possibleOriginals(body []byte, maxBody int64) iter.Seq2[Finding, []byte] {
 		if json.Compact(&compact, withoutBOM(body)) != nil {
 			return
 		}
-		for _, escaping := range jsonEscapings {
-			escaped := escaping.apply(compact.Bytes())
-			for _, layout := range jsonLayouts {
-				advice := "it matches the JSON " + layout.how + escaping.how + "; something parsed it and wrote it again, so verify the bytes exactly as sent"
-				if !offer(CauseBodyJSON, advice, layout.apply(escaped)) {
+		escaped := make([][]byte, len(jsonEscapings)) // nil where an earlier one is the same
+		for i, escaping := range jsonEscapings {
+			text := escaping.apply(compact.Bytes())
+			if !slices.ContainsFunc(escaped, func(earlier []byte) bool { return bytes.Equal(earlier, text) }) {
+				escaped[i] = text
+			}
+		}
+		for _, layout := range jsonLayouts {
+			for i, text := range escaped {
+				advice := "it matches the JSON " + layout.how + jsonEscapings[i].how + "; something parsed it and wrote it again, so verify the bytes exactly as sent"
+				if text != nil && !offer(CauseBodyJSON, advice, layout.apply(text, min(8*int64(len(body))+4096, maxBody))) {
 					return
 				}
 			}
@@ -99,10 +105,9 @@ var jsonLayouts = []jsonLayout{
 	{how: "indented by two spaces and with a final newline", afterColon: " ", indent: "  ", end: "\n"},
 }
 
-// apply lays out valid, compact JSON. It gives up where deep nesting would
-// multiply the size, which json.Indent does without a bound.
-func (l jsonLayout) apply(compact []byte) []byte {
-	limit := 8*len(compact) + 4096
+// apply lays out valid, compact JSON. It gives up past limit bytes, because deep
+// nesting multiplies the size, which json.Indent would do without a bound.
+func (l jsonLayout) apply(compact []byte, limit int64) []byte {
 	out := make([]byte, 0, len(compact)+len(l.end))
 	depth, inString, escaped := 0, false, false
 	newline := func() {
@@ -115,7 +120,7 @@ func (l jsonLayout) apply(compact []byte) []byte {
 	}
 	for i, c := range compact {
 		switch {
-		case len(out) > limit:
+		case int64(len(out)) > limit:
 			return compact
 		case inString || c == '"':
 			inString, escaped = !inString || escaped || c != '"', !escaped && c == '\\'

@@ -24,9 +24,8 @@ func (s *schemeRow) readSignatures(lines []string, e *envelope) error {
 			var field string
 			field, line = s.cutField(line)
 			switch {
-			case field == "":
 			case s.standard:
-				e.addPairs(field)
+				e.addJoined(field)
 			case s.timestampLabel != "" && strings.HasPrefix(field, s.timestampLabel):
 				timestampsAgree = agree(&e.timestamp, field[len(s.timestampLabel):]) && timestampsAgree
 			default:
@@ -52,23 +51,29 @@ func (s *schemeRow) cutField(line string) (field, rest string) {
 	return trim(line), ""
 }
 
-// addPairs adds the "label,signature" entries of a field. Supabase ends an entry
-// with a comma, and a gateway that folds repeated lines joins them with one.
-// A field that does not come out in pairs is one malformed entry.
-func (e *envelope) addPairs(field string) {
-	field = strings.TrimSuffix(field, ",")
-	commas := strings.Count(field, ",")
-	if commas%2 == 0 {
-		e.add("")
-		return
+// addJoined adds the "label,signature" entries of a field. A gateway that folds
+// repeated lines joins entries with a comma, and Supabase ends an entry with one.
+// Any other comma stays in its entry, which then decodes as no signature.
+func (e *envelope) addJoined(field string) {
+	start := 0
+	for at := 0; ; {
+		comma := strings.IndexByte(field[at:], ',')
+		if comma < 0 {
+			break
+		}
+		if at += comma + 1; startsWithLabel(field[at:]) {
+			e.add(strings.TrimSuffix(trim(field[start:at-1]), ","))
+			start = at
+		}
 	}
-	for ; commas > 1; commas -= 2 {
-		label, rest, _ := strings.Cut(field, ",")
-		signature, rest, _ := strings.Cut(rest, ",")
-		e.add(field[:len(label)+1+len(signature)])
-		field = rest
-	}
-	e.add(field)
+	e.add(strings.TrimSuffix(trim(field[start:]), ","))
+}
+
+// startsWithLabel recognises any version, known or not: "v", a digit, and soon a comma.
+func startsWithLabel(text string) bool {
+	const longest = 8 // far shorter than a signature, which may also start with v1
+	text = trim(text[:min(len(text), longest)])
+	return len(text) > 2 && text[0] == 'v' && '0' <= text[1] && text[1] <= '9' && strings.Contains(text, ",")
 }
 
 var strictBase64 = base64.StdEncoding.Strict()

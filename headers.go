@@ -30,6 +30,9 @@ type envelope struct {
 }
 
 func (e *envelope) add(entry string) {
+	if entry == "" {
+		return
+	}
 	if e.count < maxEntries {
 		e.entries[e.count] = entry
 	}

@@ -22,8 +22,11 @@ type material struct {
 	fingerprint string
 	ed25519     bool
 	raw         bool
-	used        atomic.Bool
-	macs        sync.Pool // of *keyedMAC
+
+	own       keyedMAC // guarded by ownLock
+	ownLock   sync.Mutex
+	contended atomic.Bool
+	pool      sync.Pool // of *keyedMAC
 }
 
 func newMaterial(text string, key []byte, isEd25519 bool) *material {

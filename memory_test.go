@@ -3,7 +3,6 @@ package stdwebhook_test
 import (
 	"net/http"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -31,9 +30,6 @@ func TestAllocations(t *testing.T) {
 
 func TestManyTenantsStaySmall(t *testing.T) {
 	skipUnderRace(t)
-	// sync.Pool keeps 128 bytes for each processor while a key is in use.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a second collection would empty the pools
 	const tenants = 100_000
 	h := plainHeader(testID, testTimestamp)
 	verifiers := make([]*stdwebhook.Verifier, tenants)

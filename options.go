@@ -124,19 +124,16 @@ func WithMaxBody(n int64) VerifierOption {
 
 // usableKeys returns keys as a keyring if the scheme and the labels suit every one.
 func (c *config) usableKeys(keys Keys) (*Keyring, error) {
-	if isNil(keys) {
-		return nil, errNoKeys
-	}
-	ring, err := keys.keyring()
+	ring, err := keyringOf(keys)
 	if err != nil {
 		return nil, err
 	}
 	hasEd25519Label := c.endpointID != "" || c.v1a
-	if hasEd25519Label && !c.scheme.standard {
-		return nil, fail(ErrInvalidSecret, fmt.Sprintf("the %s scheme has no Ed25519 signatures; remove WithV2a and WithV1a", c.scheme.name))
-	}
 	for _, key := range ring.keys {
 		switch m := key.Secret.open(); {
+		case !c.scheme.standard && (m.ed25519 || hasEd25519Label):
+			return nil, fail(ErrInvalidSecret, fmt.Sprintf(
+				"the %s scheme has no Ed25519 signatures; use its shared secret, without WithV2a or WithV1a", c.scheme.name))
 		case !c.scheme.standard && !m.raw:
 			return nil, fail(ErrInvalidSecret, fmt.Sprintf(
 				"the %s scheme uses the secret's text as the key, even after whsec_; read it with ParseRawSecret", c.scheme.name))

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-var errMarshal = errors.New("stdwebhook: keys are not marshalled, so that a redacted one is never saved by mistake; store the text from Secret.Reveal")
+var errMarshal = errors.New("stdwebhook: keys are not marshalled, so that a redacted one is never saved by mistake; store the text from Secret.Reveal, and each Key's Expires")
 
 // String names the key by its fingerprint.
 func (s Secret) String() string {
@@ -42,5 +42,6 @@ func (r Keyring) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, r.String
 // LogValue logs [Keyring.String].
 func (r Keyring) LogValue() slog.Value { return slog.StringValue(r.String()) }
 
-// MarshalText always fails; use [Keyring.All] and [Secret.Reveal] to store the keys.
+// MarshalText always fails; use [Keyring.All] and [Secret.Reveal] to store the keys,
+// and keep each Expires with its key.
 func (Keyring) MarshalText() ([]byte, error) { return nil, errMarshal }

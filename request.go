@@ -13,7 +13,7 @@ import (
 // VerifyRequest is [Verifier.Verify] for a request whose body is still unread. It
 // checks the headers and the time before it reads a byte, and gives
 // [ErrBodyTooLarge] for a body over the limit of [WithMaxBody]. Whatever the
-// result, r.Body can then be read from its start.
+// result, r.Body can then be read from its start; it shares Message.Body's bytes.
 //
 // An error from reading the body wraps no sentinel. Answer it with a 5xx, so that
 // the sender retries. The server's ReadTimeout is what limits a slow body.

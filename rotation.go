@@ -38,16 +38,29 @@ type Keyring struct {
 
 // Keys is a [Secret] or a [Keyring].
 type Keys interface {
-	keyring() (Keyring, error)
+	isKeys()
 }
 
-func (s Secret) keyring() (Keyring, error) { return NewKeyring(Key{Secret: s}) }
+func (Secret) isKeys()  {}
+func (Keyring) isKeys() {}
 
-func (r Keyring) keyring() (Keyring, error) {
-	if len(r.keys) == 0 {
-		return Keyring{}, errNoKeys
+// keyringOf calls no method of keys, which could be a nil pointer in disguise.
+func keyringOf(keys Keys) (Keyring, error) {
+	switch k := keys.(type) {
+	case Secret:
+		return NewKeyring(Key{Secret: k})
+	case Keyring:
+		return NewKeyring(k.keys...)
+	case *Secret:
+		if k != nil {
+			return keyringOf(*k)
+		}
+	case *Keyring:
+		if k != nil {
+			return keyringOf(*k)
+		}
 	}
-	return r, nil
+	return Keyring{}, fail(ErrInvalidSecret, "there are no keys; pass a Secret or a Keyring")
 }
 
 var (

@@ -48,7 +48,7 @@ func ParseSecret(text string) (Secret, error) {
 	if len(text) > maxSecretBytes {
 		return Secret{}, errSecretTooLong
 	}
-	text = strings.TrimPrefix(unwrap(text), "v1,")
+	text = unlabel(text)
 	prefix, encoded := cutPrefix(text)
 	key, err := decodeKey(prefix, encoded)
 	switch {
@@ -80,9 +80,9 @@ func ParseRawSecret(text string) (Secret, error) {
 	case strings.TrimSpace(text) != text:
 		return Secret{}, fail(ErrInvalidSecret,
 			"it starts or ends with white space, probably a stray newline; remove that, or use SecretFromBytes if it is part of the key")
-	case text == prefixSecret:
+	case unlabel(text) == "" || unlabel(text) == prefixSecret:
 		return Secret{}, errEmptySecret
-	case strings.HasPrefix(text, prefixPublic):
+	case strings.HasPrefix(unlabel(text), prefixPublic):
 		return Secret{}, fail(ErrInvalidSecret,
 			"a whpk_ key is public, so anyone could sign with it as a raw secret; use ParseSecret")
 	}
@@ -102,8 +102,14 @@ func SecretFromBytes(key []byte) (Secret, error) {
 // pure Ed25519 and be safe for concurrent use. Each signature that it returns is
 // checked before it is sent.
 func SecretFromSigner(s crypto.Signer) (Secret, error) {
-	if local, ok := s.(ed25519.PrivateKey); isNil(s) || ok && len(local) != ed25519.PrivateKeySize {
-		return Secret{}, fail(ErrInvalidSecret, "the crypto.Signer is nil or holds no whole key")
+	if v := reflect.ValueOf(s); s == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return Secret{}, fail(ErrInvalidSecret, "the crypto.Signer is nil")
+	}
+	switch local := s.(type) { // a key in memory gets the checks of a parsed one, and is copied
+	case ed25519.PrivateKey:
+		return newPrivateKey("", local)
+	case *ed25519.PrivateKey:
+		return newPrivateKey("", *local)
 	}
 	public, ok := s.Public().(ed25519.PublicKey)
 	if !ok {
@@ -207,7 +213,11 @@ func unwrap(text string) string {
 	return text
 }
 
-func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+// unlabel also removes the "v1," that Supabase puts in front.
+func unlabel(text string) string { return unwrap(strings.TrimPrefix(unwrap(text), "v1,")) }
+
+// isBlank includes the byte order mark and the zero-width space, which a paste can carry unseen.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
 // cutPrefix splits a known prefix, if there is one, from the rest of a key's text.
 func cutPrefix(text string) (prefix, rest string) {
@@ -243,7 +253,7 @@ func decodeKey(prefix, encoded string) ([]byte, error) {
 
 // explainBadKey names the likeliest reason that a key is not base64.
 func explainBadKey(prefix, encoded string) error {
-	detail := "it is not whole base64: a character is wrong or missing; copy it again, or use ParseRawSecret if the text itself is the key"
+	detail := "it is not whole base64: a character is wrong, extra or missing; copy it again"
 	switch {
 	case !utf8.ValidString(encoded) || strings.Contains(encoded, "\x00"):
 		return errNotUTF8
@@ -252,7 +262,11 @@ func explainBadKey(prefix, encoded string) error {
 	case strings.ContainsAny(encoded, ",|") || strings.ContainsFunc(encoded, isBlank):
 		detail = "it has white space, a line break or a separator inside; remove that, or use ParseKeyring for a list of secrets"
 	case strings.ContainsAny(encoded, quotes):
-		detail = "it has a quote without a partner; remove that, and check that the secret is whole"
+		detail = "it has a stray quote; remove that, and check that the secret is whole"
+	case strings.HasPrefix(encoded, "$"):
+		detail = "it looks like the name of a variable that was never expanded; pass its value"
+	case strings.Contains(encoded, prefixSecret):
+		detail = "it has other text before whsec_; pass the secret alone"
 	case prefix == "" && strings.ContainsAny(encoded, "-_"):
 		detail = "it has an unknown prefix, not whsec_, whsk_ or whpk_; use ParseRawSecret if the text itself is the key"
 	}
@@ -269,10 +283,4 @@ func random32() []byte {
 	b := make([]byte, 32)
 	_, _ = rand.Read(b) // never fails
 	return b
-}
-
-// isNil also sees a nil pointer inside an interface, whose methods would panic.
-func isNil[T any](value T) bool {
-	v := reflect.ValueOf(value)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }

@@ -37,6 +37,8 @@ func TestParseSecretAsPasted(t *testing.T) {
 		"`" + clean + "`":             clean,
 		"“" + clean + "”":             clean,
 		`"'` + clean + `'"`:           clean,
+		"\u200b" + clean:              clean,
+		`v1, "` + clean + `"`:         clean,
 		"v1," + clean:                 clean,
 		`"v1,` + clean + `"`:          clean,
 		clean[:len(clean)-1]:          "",
@@ -63,6 +65,8 @@ func TestParseSecretNamesTheCause(t *testing.T) {
 		`""`:                         "empty",
 		"whsec_":                     "empty",
 		"v1,":                        "empty",
+		"${WEBHOOK_SECRET}":          "never expanded",
+		"SECRET=" + testText:         "other text before",
 		"changeme":                   "6 bytes",
 		"whsec_" + b64(testKey[:15]): "15 bytes",
 		"whsec_whsec_" + body:        "doubled prefix",
@@ -114,15 +118,17 @@ func TestParseRawSecret(t *testing.T) {
 	assert.False(t, raw.Equal(testSecret))
 
 	for text, cause := range map[string]string{
-		"":                        "empty",
-		"whsec_":                  "empty",
-		"secret\n":                "white space",
-		" secret":                 "white space",
-		"\ufeffsecret":            "byte order mark",
-		"\xff\xfes\x00":           "UTF-16",
-		"\x00\x00":                "all zero",
-		"whpk_" + b64(testKey):    "public",
-		strings.Repeat("a", 4097): "longer than",
+		"":                               "empty",
+		"whsec_":                         "empty",
+		`""`:                             "empty",
+		`"v1,whpk_` + b64(testKey) + `"`: "public",
+		"secret\n":                       "white space",
+		" secret":                        "white space",
+		"\ufeffsecret":                   "byte order mark",
+		"\xff\xfes\x00":                  "UTF-16",
+		"\x00\x00":                       "all zero",
+		"whpk_" + b64(testKey):           "public",
+		strings.Repeat("a", 4097):        "longer than",
 	} {
 		err := errOf(stdwebhook.ParseRawSecret(text))
 		assert.ErrorIs(t, err, stdwebhook.ErrInvalidSecret, "%q", text)
@@ -216,6 +222,11 @@ func TestSecretFromSigner(t *testing.T) {
 	assert.Empty(t, secret.Reveal())
 	assert.Equal(t, signed(t, local, testBody, v2a), signed(t, secret, testBody, v2a))
 
+	inMemory := ed25519.NewKeyFromSeed([]byte(testKey))
+	copied := must(stdwebhook.SecretFromSigner(inMemory))
+	clear(inMemory)
+	assert.Equal(t, signed(t, local, testBody, v2a), signed(t, copied, testBody, v2a))
+
 	signer, h := must(stdwebhook.NewSigner(secret, v2a)), http.Header{}
 	outage := errors.New("KMS is down")
 	kms.sign = func([]byte) ([]byte, error) { return nil, outage }
@@ -225,7 +236,7 @@ func TestSecretFromSigner(t *testing.T) {
 	assert.Empty(t, h)
 
 	for _, bad := range []crypto.Signer{
-		nil, (*remoteKey)(nil), ed25519.PrivateKey(nil), &remoteKey{}, &remoteKey{public: ed25519.PublicKey{1}},
+		nil, (*remoteKey)(nil), ed25519.PrivateKey(nil), new(ed25519.PrivateKey), ed25519.NewKeyFromSeed(make([]byte, 32)), &remoteKey{}, &remoteKey{public: ed25519.PublicKey{1}},
 		must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
 	} {
 		assert.ErrorIs(t, errOf(stdwebhook.SecretFromSigner(bad)), stdwebhook.ErrInvalidSecret)

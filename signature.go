@@ -43,26 +43,35 @@ type keyedMAC struct {
 }
 
 // mac returns HMAC-SHA256 of prefix and body under a shared key.
+//
+// A key has one state of its own until two goroutines meet at it. Only then does
+// it start a pool, whose set-up and memory for each processor would otherwise be
+// most of what a server with many tenants pays for a key.
 func (m *material) mac(prefix, body []byte) [sha256.Size]byte {
-	// A server with many tenants often uses a key once, and starting a pool
-	// would cost it more than the HMAC; so pooling starts at the second use.
-	var state *keyedMAC
-	pooled := m.used.Load() || m.used.Swap(true)
-	if pooled {
-		state, _ = m.macs.Get().(*keyedMAC)
+	if !m.contended.Load() {
+		if m.ownLock.TryLock() {
+			defer m.ownLock.Unlock()
+			return m.own.sum(m.key, prefix, body)
+		}
+		m.contended.Store(true)
 	}
-	if state != nil {
-		state.hash.Reset()
+	state, ok := m.pool.Get().(*keyedMAC)
+	if !ok {
+		state = new(keyedMAC)
+	}
+	defer m.pool.Put(state)
+	return state.sum(m.key, prefix, body)
+}
+
+func (k *keyedMAC) sum(key, prefix, body []byte) [sha256.Size]byte {
+	if k.hash == nil {
+		k.hash = hmac.New(sha256.New, key)
 	} else {
-		state = &keyedMAC{hash: hmac.New(sha256.New, m.key)}
+		k.hash.Reset()
 	}
-	state.hash.Write(append(state.buf[:0], prefix...))
-	state.hash.Write(body)
-	sum := [sha256.Size]byte(state.hash.Sum(state.buf[:0]))
-	if pooled {
-		m.macs.Put(state)
-	}
-	return sum
+	k.hash.Write(append(k.buf[:0], prefix...))
+	k.hash.Write(body)
+	return [sha256.Size]byte(k.hash.Sum(k.buf[:0]))
 }
 
 // ed25519Input returns the bytes that Ed25519 signs under labelV2a or labelV1a.

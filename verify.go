@@ -147,6 +147,7 @@ func (v *Verifier) checkBody(e *envelope, body []byte, now time.Time) (Message, 
 
 var (
 	errWrongSignature = fail(ErrNoMatch, "the secret is not the sender's, or the body changed; verify the bytes as received, before any parsing")
+	errEmptyBody      = fail(ErrNoMatch, "the body is empty, so something probably read it already; verify before any parser or logger reads it")
 	errTooManyV1a     = fail(ErrNoMatch, fmt.Sprintf("none of the first %d v1a checks passed; use fewer keys, or v2a", maxV1aChecks))
 	errNoUsableEntry  = fail(ErrNoMatch, "no entry has a label that the keys use and a whole, canonically encoded signature; check the scheme, the kind of key and the sender's encoding")
 )
@@ -171,6 +172,8 @@ func (c *config) match(keys []Key, e *envelope, body []byte, now time.Time) (*ma
 		return nil, errTooManyV1a
 	case !work.compared:
 		return nil, errNoUsableEntry
+	case len(body) == 0:
+		return nil, errEmptyBody
 	}
 	return nil, errWrongSignature
 }

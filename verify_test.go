@@ -22,6 +22,10 @@ func TestVerifyReturnsTheMessage(t *testing.T) {
 	msg := must(verifier(t, testSecret).Verify(plainHeader(testID, testTimestamp), testBody))
 	assert.Equal(t, stdwebhook.Message{ID: testID, Timestamp: testNow, Body: testBody, KeyFingerprint: testSecret.Fingerprint()}, msg)
 	assert.Equal(t, testID, msg.DedupeKey())
+	for _, keys := range []stdwebhook.Keys{&testSecret, new(ringOf(testSecret))} {
+		assert.Equal(t, msg, must(verifier(t, keys).Verify(plainHeader(testID, testTimestamp), testBody)))
+	}
+	assert.ErrorContains(t, errOf(verifier(t, testSecret).Verify(plainHeader(testID, testTimestamp), nil)), "read it already")
 	assert.Equal(t, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", stdwebhook.Message{Body: []byte("abc")}.DedupeKey())
 }
 
@@ -32,8 +36,11 @@ func TestSignatureLists(t *testing.T) {
 	v := verifier(t, testSecret)
 	for list, want := range map[string]error{
 		"BAD GOOD": nil, "GOOD BAD": nil, " BAD   GOOD\t": nil, "BAD, GOOD": nil, "GOOD, BAD,": nil,
-		"BAD,GOOD": nil, "BAD,GOOD,BAD": nil, "junk v9,x , GOOD": nil, "BAD\nGOOD": nil, "\nGOOD": nil,
-		strings.Repeat("BAD ", 19) + "GOOD":               nil,
+		"BAD,GOOD": nil, "BAD,GOOD,BAD": nil, "junk v9,x , GOOD": nil, "BAD\nGOOD": nil,
+		"GOOD,,BAD": nil, "BAD,,GOOD": nil, "GOOD,v1,": nil, ",GOOD": nil, "junk,GOOD": nil, "GOOD,BAD,junk": nil, "BAD,\tGOOD": nil, "GOOD,v0,x": nil, "GOOD,v9beta,x": nil,
+		"GOOD,,junk": stdwebhook.ErrNoMatch, "GOOD,,,": stdwebhook.ErrNoMatch, "GOOD,junk,": stdwebhook.ErrNoMatch, "GOOD,v1": stdwebhook.ErrNoMatch, "GOOD,vx,x": stdwebhook.ErrNoMatch,
+		"\nGOOD":                            nil,
+		strings.Repeat("BAD ", 19) + "GOOD": nil,
 		strings.Repeat("x", 8191-len(good)) + " GOOD":     nil,
 		"GOOD " + strings.Repeat("BAD ", 20):              stdwebhook.ErrInvalidHeader,
 		"GOOD " + strings.Repeat("x ", 20):                stdwebhook.ErrInvalidHeader,
@@ -197,12 +204,13 @@ func TestBadOptions(t *testing.T) {
 	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(testSecret, nil)), "nil")
 	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(testSecret, stdwebhook.WithV2a(""))), "not empty")
 	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(rawSecret("k"), stdwebhook.WithScheme(stdwebhook.Slack()), stdwebhook.WithV1a())), "no Ed25519")
+	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(stdwebhook.GenerateEd25519(), stdwebhook.WithScheme(stdwebhook.Slack()))), "no Ed25519")
 }
 
 func TestZeroValuesFailClosed(t *testing.T) {
 	h := plainHeader(testID, testTimestamp)
 	var errs []error
-	for _, keys := range []stdwebhook.Keys{nil, stdwebhook.Secret{}, stdwebhook.Keyring{}, (*stdwebhook.Secret)(nil), (*stdwebhook.Keyring)(nil)} {
+	for _, keys := range []stdwebhook.Keys{nil, stdwebhook.Secret{}, stdwebhook.Keyring{}, struct{ *stdwebhook.Secret }{}, (*stdwebhook.Secret)(nil), (*stdwebhook.Keyring)(nil)} {
 		errs = append(errs, errOf(stdwebhook.NewSigner(keys)), errOf(stdwebhook.NewVerifier(keys)))
 	}
 	for _, v := range []*stdwebhook.Verifier{nil, {}} {

@@ -36,7 +36,7 @@ func NewMemoryStore(maxIDs int) *MemoryStore { return &MemoryStore{maxIDs: maxID
 type digest [16]byte
 
 func digestOf(key string) digest {
-	sum := sha256.Sum256([]byte(key))
+	sum := sha256.Sum256(append(make([]byte, 0, 128), key...)) // on the stack, for a usual key
 	return digest(sum[:])
 }
 

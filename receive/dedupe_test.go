@@ -1,0 +1,220 @@
+package receive_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/receive"
+)
+
+// remoteStore acts like a store across a network: it heeds its context and can fail.
+type remoteStore struct {
+	receive.MemoryStore
+	keys    []string
+	failing string // the method that fails
+	hang    bool   // and whether it does so by never answering
+}
+
+func (s *remoteStore) call(ctx context.Context, method string) error {
+	switch {
+	case s.failing != method:
+	case s.hang:
+		<-ctx.Done()
+	default:
+		return errors.New(method + " failed")
+	}
+	return ctx.Err()
+}
+
+func (s *remoteStore) Claim(ctx context.Context, key, token string, lease time.Duration) (bool, bool, error) {
+	if err := s.call(ctx, "Claim"); err != nil {
+		return false, false, err
+	}
+	s.keys = append(s.keys, key)
+	return s.MemoryStore.Claim(ctx, key, token, lease)
+}
+
+func (s *remoteStore) Finish(ctx context.Context, key, token string, keep time.Duration) error {
+	if err := s.call(ctx, "Finish"); err != nil {
+		return err
+	}
+	return s.MemoryStore.Finish(ctx, key, token, keep)
+}
+
+func (s *remoteStore) Release(ctx context.Context, key, token string) error {
+	if err := s.call(ctx, "Release"); err != nil {
+		return err
+	}
+	return s.MemoryStore.Release(ctx, key, token)
+}
+
+func TestOnlySuccessFinishesAMessage(t *testing.T) {
+	type action func(w http.ResponseWriter, cancel func())
+	for name, c := range map[string]struct {
+		first    action
+		finished bool
+	}{
+		"silence":             {func(http.ResponseWriter, func()) {}, true},
+		"204":                 {func(w http.ResponseWriter, _ func()) { w.WriteHeader(204) }, true},
+		"body, then 500":      {func(w http.ResponseWriter, _ func()) { must(io.WriteString(w, "ok")); w.WriteHeader(500) }, true},
+		"flush, then 500":     {func(w http.ResponseWriter, _ func()) { w.(http.Flusher).Flush(); w.WriteHeader(500) }, true},
+		"103, then 200":       {func(w http.ResponseWriter, _ func()) { w.WriteHeader(103); w.WriteHeader(200) }, true},
+		"cancelled, then 200": {func(w http.ResponseWriter, cancel func()) { cancel(); w.WriteHeader(200) }, true},
+		"cancelled, silence":  {func(_ http.ResponseWriter, cancel func()) { cancel() }, false},
+		"302":                 {func(w http.ResponseWriter, _ func()) { w.WriteHeader(302) }, false},
+		"422":                 {func(w http.ResponseWriter, _ func()) { w.WriteHeader(422) }, false},
+		"103, then 500":       {func(w http.ResponseWriter, _ func()) { w.WriteHeader(103); w.WriteHeader(500) }, false},
+		"200, then panic":     {func(w http.ResponseWriter, _ func()) { w.WriteHeader(200); panic("boom") }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			act := c.first
+			h := newHarness(receive.Config{Verifier: verifier, Store: &remoteStore{}}, func(w http.ResponseWriter, _ *http.Request) { act(w, cancel) })
+			first := func() { h.serve(request(signer, "msg_1", event).WithContext(ctx)) }
+			if strings.Contains(name, "panic") {
+				assert.PanicsWithValue(t, "boom", first)
+			} else {
+				first()
+			}
+			act = func(http.ResponseWriter, func()) {}
+			assert.Equal(t, http.StatusOK, h.serve(request(signer, "msg_1", event)).Code)
+			assert.Equal(t, c.finished, h.runs == 1)
+			assert.Equal(t, c.finished, len(h.events) == 1 && h.lastEvent().Kind == receive.Duplicate)
+		})
+	}
+}
+
+func TestLeaseAndKeep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck := make(chan struct{})
+		h := newHarness(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(10)}, func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Stuck") != "" {
+				<-stuck
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		retry := func(after time.Duration) *httptest.ResponseRecorder {
+			time.Sleep(after) // on synctest's clock
+			return h.serve(request(signer, "msg_1", event))
+		}
+		first := request(signer, "msg_1", event)
+		first.Header.Set("Stuck", "yes")
+		go h.serve(first)
+
+		w := retry(59 * time.Second)
+		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
+		assert.Equal(t, "60", w.Header().Get("Retry-After"))
+		assert.Equal(t, receive.Running, h.lastEvent().Kind)
+
+		assert.Equal(t, http.StatusOK, retry(time.Second).Code)
+		close(stuck) // the late failure must not undo the finish
+		retry(7*24*time.Hour - 1)
+		assert.Equal(t, 2, h.runs)
+		retry(1)
+		assert.Equal(t, 3, h.runs)
+	})
+}
+
+func TestAForgeryCannotClaimAnID(t *testing.T) {
+	store := &remoteStore{}
+	h := newHarness(receive.Config{Verifier: verifier, Store: store}, nil)
+	h.serve(request(must(stdwebhook.NewSigner(stdwebhook.GenerateSecret())), "msg_1", event))
+	assert.Empty(t, store.keys)
+}
+
+// Stores keep these keys across releases, so their form is frozen.
+func TestStoreKeys(t *testing.T) {
+	store := &remoteStore{}
+	for _, c := range [][3]string{{"a", "b", "c"}, {"a", "b:1", "c"}, {"a", "b", "1:c"}, {"", "a:1:b", "c"}} {
+		newHarness(receive.Config{Scope: c[0], Store: store, Lookup: func(*http.Request) (*stdwebhook.Verifier, string, error) {
+			return verifier, c[1], nil
+		}}, nil).serve(request(signer, c[2], event))
+	}
+	newHarness(receive.Config{Verifier: verifier, Scope: "shop", Store: store}, nil).serve(request(signer, "msg_1", event))
+	assert.Equal(t, []string{"1:a:1:b:c", "1:a:3:b:1:c", "1:a:1:b:1:c", "0::5:a:1:b:c", "4:shop:0::msg_1"}, store.keys)
+}
+
+func TestUnsignedIDsNeedAKey(t *testing.T) {
+	pair := func(s stdwebhook.Scheme) (*stdwebhook.Signer, *stdwebhook.Verifier) {
+		raw := must(stdwebhook.ParseRawSecret("raw secret"))
+		return must(stdwebhook.NewSigner(raw, stdwebhook.WithScheme(s))), must(stdwebhook.NewVerifier(raw, stdwebhook.WithScheme(s)))
+	}
+	s, v := pair(stdwebhook.Surfais())
+	h := newHarness(receive.Config{Verifier: v, Store: &remoteStore{}}, nil)
+	h.serve(request(s, "evt_1", event))
+	h.serve(request(s, "evt_2", event))
+	assert.Equal(t, 1, h.runs, "a replay under another unsigned id is a duplicate")
+
+	s, v = pair(stdwebhook.GitHub())
+	h = newHarness(receive.Config{Verifier: v, Store: &remoteStore{}, Key: func(r *http.Request, _ stdwebhook.Message) string {
+		return r.Header.Get("X-GitHub-Delivery")
+	}}, nil)
+	for delivery, status := range map[string]int{"1": 200, strings.Repeat("2", 1024): 200, "": 503, strings.Repeat("3", 1025): 503} {
+		r := request(s, "", event)
+		r.Header.Set("X-GitHub-Delivery", delivery)
+		assert.Equal(t, status, h.serve(r).Code)
+	}
+	assert.Equal(t, 2, h.runs)
+
+	h = newHarness(receive.Config{Store: &remoteStore{}, Lookup: func(*http.Request) (*stdwebhook.Verifier, string, error) { return v, "t", nil }}, nil)
+	assert.Equal(t, http.StatusServiceUnavailable, h.serve(request(s, "", event)).Code)
+	assert.ErrorContains(t, h.lastEvent().Err, "Config.Key")
+}
+
+func TestStoreFailures(t *testing.T) {
+	for method, c := range map[string]struct{ handlerStatus, answer, runs int }{
+		"Claim": {202, 503, 0}, "Finish": {202, 202, 1}, "Release": {500, 500, 1},
+	} {
+		for _, hang := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				h := newHarness(receive.Config{Verifier: verifier, Store: &remoteStore{failing: method, hang: hang}},
+					func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(c.handlerStatus) })
+				assert.Equal(t, c.answer, h.serve(request(signer, "msg_1", event)).Code)
+				assert.Equal(t, c.runs, h.runs)
+				require.Len(t, h.events, 1)
+				assert.Equal(t, receive.StoreFailed, h.lastEvent().Kind)
+				assert.Equal(t, hang, errors.Is(h.lastEvent().Err, context.DeadlineExceeded))
+			})
+		}
+	}
+}
+
+func TestResponseControllerWorks(t *testing.T) {
+	h := newHarness(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(10)}, func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		assert.NoError(t, control.SetWriteDeadline(time.Now().Add(time.Minute)))
+		if r.Header.Get("webhook-id") == "flush" {
+			assert.NoError(t, control.Flush())
+			return
+		}
+		conn, _, err := control.Hijack()
+		assert.NoError(t, err)
+		must(io.WriteString(conn, "HTTP/1.1 500 Oops\r\nConnection: close\r\n\r\n"))
+		assert.NoError(t, conn.Close())
+	})
+	served := make(chan struct{}, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.ServeHTTP(w, r)
+		served <- struct{}{}
+	}))
+	defer server.Close()
+	for _, id := range []string{"flush", "flush", "hijack", "hijack"} {
+		r := must(http.NewRequest(http.MethodPost, server.URL, nil))
+		require.NoError(t, signer.Sign(r.Header, id, nil))
+		require.NoError(t, must(server.Client().Do(r)).Body.Close())
+		<-served
+	}
+	assert.Equal(t, 3, h.runs, "a hijacked answer is unknown, so its retry runs")
+}

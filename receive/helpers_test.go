@@ -1,0 +1,88 @@
+package receive_test
+
+import (
+	"bytes"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/receive"
+)
+
+var (
+	secret   = stdwebhook.GenerateSecret()
+	signer   = must(stdwebhook.NewSigner(secret))
+	verifier = must(stdwebhook.NewVerifier(secret))
+	event    = []byte(`{"type":"ping"}`)
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func request(s *stdwebhook.Signer, id string, body []byte) *http.Request {
+	r := httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(body))
+	return must(r, s.Sign(r.Header, id, body))
+}
+
+// harness is the middleware around a handler, with a record of what both saw.
+type harness struct {
+	http.Handler
+	mu     sync.Mutex
+	runs   int
+	events []receive.Event
+}
+
+func newHarness(c receive.Config, handle http.HandlerFunc) *harness {
+	h := &harness{}
+	c.OnEvent = func(_ *http.Request, e receive.Event) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.events = append(h.events, e)
+	}
+	h.Handler = must(receive.Middleware(c))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.mu.Lock()
+		h.runs++
+		h.mu.Unlock()
+		if handle != nil {
+			handle(w, r)
+		}
+	}))
+	return h
+}
+
+func (h *harness) serve(r *http.Request) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	return w
+}
+
+func (h *harness) lastEvent() receive.Event { return h.events[len(h.events)-1] }
+
+func underRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func skipUnderRace(t *testing.T) {
+	t.Helper()
+	if underRace() {
+		t.Skip("the race detector changes allocation")
+	}
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // empties the pools
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
