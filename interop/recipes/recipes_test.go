@@ -1,0 +1,152 @@
+package recipes
+
+import (
+	"context"
+	"database/sql"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/interop/stores/redistest"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestHandlerRefusesWithoutTheMiddleware(t *testing.T) {
+	app := &application{}
+	assert.Equal(t, http.StatusInternalServerError, post(t, serve(t, Handler(app.process)), http.Header{}, payload).status)
+	assert.Empty(t, app.seen())
+}
+
+func TestStoreFirstAndVerifyLater(t *testing.T) {
+	secret := stdwebhook.GenerateSecret()
+	signer, _ := newPair(t, secret)
+	tomorrow, err := stdwebhook.NewVerifier(secret, stdwebhook.WithClock(func() time.Time { return time.Now().Add(24 * time.Hour) }))
+	require.NoError(t, err)
+	queue := make(chan Delivery, 2)
+	url := serve(t, StoreFirst(func(_ context.Context, d Delivery) error {
+		select {
+		case queue <- d:
+			return nil
+		default:
+			return assert.AnError
+		}
+	}))
+
+	h := sign(t, signer, "msg_1", payload)
+	require.Equal(t, http.StatusRequestEntityTooLarge, post(t, url, h, strings.Repeat("x", 4<<20+1)).status)
+	require.Equal(t, http.StatusAccepted, post(t, url, h, payload).status)
+	require.Equal(t, http.StatusAccepted, post(t, url, h, "forged").status)
+	require.Equal(t, http.StatusServiceUnavailable, post(t, url, h, payload).status, "the queue is full")
+
+	genuine, forged, app := <-queue, <-queue, &application{}
+	_, err = tomorrow.Verify(genuine.Header, genuine.Body)
+	require.ErrorIs(t, err, stdwebhook.ErrTooOld)
+	assert.NoError(t, VerifyLater(t.Context(), tomorrow, genuine, app.process))
+	assert.ErrorIs(t, VerifyLater(t.Context(), tomorrow, forged, app.process), stdwebhook.ErrNoMatch)
+	require.Len(t, app.seen(), 1)
+	assert.Equal(t, payload, string(app.seen()[0].Body))
+}
+
+func TestReloadSecrets(t *testing.T) {
+	old, next := stdwebhook.GenerateSecret(), stdwebhook.GenerateSecret()
+	oldSigner, verifier := newPair(t, old)
+	nextSigner, _ := newPair(t, next)
+	verify, err := NewMiddleware(verifier)
+	require.NoError(t, err)
+	url := serve(t, verify(Handler(new(application).process)))
+	accepts := func(signer *stdwebhook.Signer) bool {
+		return post(t, url, sign(t, signer, stdwebhook.NewMessageID(), payload), payload).status == http.StatusNoContent
+	}
+	reload := func(text string) error {
+		return ReloadSecrets(verifier, fstest.MapFS{"webhook-secrets": {Data: []byte(text)}})
+	}
+
+	assert.False(t, accepts(nextSigner))
+	require.NoError(t, reload(next.Reveal()+"\n"+old.Reveal()+"\n"))
+	assert.True(t, accepts(nextSigner))
+	assert.True(t, accepts(oldSigner))
+
+	assert.Error(t, reload(""))
+	assert.Error(t, ReloadSecrets(verifier, fstest.MapFS{}))
+	assert.True(t, accepts(oldSigner))
+
+	require.NoError(t, reload(next.Reveal()))
+	assert.True(t, accepts(nextSigner))
+	assert.False(t, accepts(oldSigner))
+}
+
+func TestASecretPerTenant(t *testing.T) {
+	tenants := map[string]Tenant{"acme": {"1", stdwebhook.GenerateSecret()}, "globex": {"2", stdwebhook.GenerateSecret()}}
+	acme, _ := newPair(t, tenants["acme"].Secret)
+	globex, _ := newPair(t, tenants["globex"].Secret)
+	mux, app := http.NewServeMux(), &application{}
+	require.NoError(t, MountTenants(mux, func(_ context.Context, name string) (Tenant, error) {
+		if tenant, ok := tenants[strings.ToLower(name)]; ok {
+			return tenant, nil
+		} else if name == "outage" {
+			return Tenant{}, sql.ErrConnDone
+		}
+		return Tenant{}, sql.ErrNoRows
+	}, Handler(app.process)))
+	url := serve(t, mux)
+	send := func(signer *stdwebhook.Signer, tenant string) int {
+		return post(t, url+"/webhooks/"+tenant, sign(t, signer, "msg_1", payload), payload).status
+	}
+
+	assert.Equal(t, http.StatusUnauthorized, send(acme, "globex"))
+	assert.Equal(t, http.StatusUnauthorized, send(acme, "nobody"))
+	assert.Equal(t, http.StatusServiceUnavailable, send(acme, "outage"))
+	assert.Empty(t, app.seen())
+	assert.Equal(t, http.StatusNoContent, send(acme, "acme"))
+	assert.Equal(t, http.StatusOK, send(acme, "ACME"), "another spelling is the same tenant")
+	assert.Equal(t, http.StatusNoContent, send(globex, "globex"), "one tenant's id does not suppress another's")
+}
+
+func TestGitHubKey(t *testing.T) {
+	const text = "a secret chosen by the repository's owner"
+	secret, err := stdwebhook.ParseRawSecret(text)
+	require.NoError(t, err)
+	signer, err := stdwebhook.NewSigner(secret, stdwebhook.WithScheme(stdwebhook.GitHub()))
+	require.NoError(t, err)
+	verify, err := GitHubMiddleware(text)
+	require.NoError(t, err)
+	app := &application{}
+	url := serve(t, verify(Handler(app.process)))
+	send := func(delivery, signed, body string) int {
+		h := sign(t, signer, "", signed)
+		h.Set("X-GitHub-Delivery", delivery)
+		return post(t, url, h, body).status
+	}
+
+	assert.Equal(t, http.StatusUnauthorized, send("1", payload, "forged"))
+	assert.Empty(t, app.seen())
+	assert.Equal(t, http.StatusNoContent, send("1", payload, payload))
+	assert.Equal(t, http.StatusOK, send("1", payload, payload))
+	assert.Equal(t, http.StatusNoContent, send("2", payload, payload), "distinct events can share a body")
+	assert.Equal(t, http.StatusNoContent, send("2", "{}", "{}"), "a borrowed delivery id suppresses no other body")
+}
+
+func TestReplicasShareRedis(t *testing.T) {
+	addr := redistest.New(t).Addr
+	signer, verifier := newPair(t, stdwebhook.GenerateSecret())
+	app := &application{}
+	replica := func() string {
+		verify, client, err := RedisMiddleware(verifier, addr)
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, client.Close()) })
+		return serve(t, verify(Handler(app.process)))
+	}
+	first, second := replica(), replica()
+
+	h := sign(t, signer, "msg_1", payload)
+	app.onNext(func() error { return assert.AnError })
+	assert.Equal(t, http.StatusUnauthorized, post(t, first, h, "forged").status)
+	assert.Equal(t, http.StatusInternalServerError, post(t, first, h, payload).status)
+	assert.Equal(t, http.StatusNoContent, post(t, second, h, payload).status)
+	assert.Equal(t, http.StatusOK, post(t, first, h, payload).status)
+	assert.Len(t, app.seen(), 2)
+}

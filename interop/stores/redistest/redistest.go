@@ -1,0 +1,84 @@
+// Package redistest runs a private redis-server on loopback for one test.
+package redistest
+
+import (
+	"bufio"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+)
+
+// A Server keeps its address and its directory across Stop and Start.
+type Server struct {
+	Addr string
+
+	t    *testing.T
+	args []string
+	cmd  *exec.Cmd
+}
+
+// New starts a server that ends with the test. It saves nothing unless args say
+// so. Without the program the test is skipped, or fails if CI is set.
+func New(t *testing.T, args ...string) *Server {
+	t.Helper()
+	if _, err := exec.LookPath("redis-server"); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal("redis-server is not on PATH, and CI must run the Redis tests")
+		}
+		t.Skip("redis-server is not on PATH; install it to run the Redis tests")
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, free.Close())
+	s := &Server{Addr: free.Addr().String(), t: t}
+	host, port, err := net.SplitHostPort(s.Addr)
+	require.NoError(t, err)
+	s.args = append([]string{"--bind", host, "--port", port, "--dir", t.TempDir(), "--save", ""}, args...)
+	t.Cleanup(s.Stop)
+	s.Start()
+	return s
+}
+
+// Start returns when the server's own log says that it is ready. A ping could be
+// answered by another program that took the port.
+func (s *Server) Start() {
+	s.t.Helper()
+	cmd := exec.Command("redis-server", s.args...) //nolint:gosec // the test chooses the arguments
+	out, err := cmd.StdoutPipe()
+	require.NoError(s.t, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(s.t, cmd.Start())
+	s.cmd = cmd
+	defer time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+
+	var log []string
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if strings.Contains(lines.Text(), "Ready to accept connections") {
+			return
+		}
+		log = append(log, lines.Text())
+	}
+	s.t.Fatalf("redis-server did not start:\n%s", strings.Join(log, "\n"))
+}
+
+// Stop kills the server, as a crash would, and waits for it to end.
+func (s *Server) Stop() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill()
+		_ = s.cmd.Wait()
+		s.cmd = nil
+	}
+}
+
+// Client returns a client that is closed with the test.
+func Client(t *testing.T, addr string) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: addr, ContextTimeoutEnabled: true})
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
