@@ -1,9 +1,11 @@
 package stdwebhook_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stdwebhook/stdwebhook"
@@ -85,4 +87,41 @@ func BenchmarkEd25519(b *testing.B) {
 			benchVerify(b, verifier(b, key, option), signed(b, key, kibibyte, option), kibibyte, nil)
 		})
 	}
+}
+
+// The most that a request's headers can cost: ten keys, and 20 entries that are
+// well formed and wrong. "usual" is one key and one right entry.
+func BenchmarkWorstHeader(b *testing.B) {
+	for _, c := range []struct {
+		label     string
+		newSecret func() stdwebhook.Secret
+		option    stdwebhook.Option
+	}{
+		{"v1", stdwebhook.GenerateSecret, stdwebhook.WithScheme(stdwebhook.Standard())},
+		{"v2a", stdwebhook.GenerateEd25519, stdwebhook.WithV2a("ep")},
+		{"v1a", stdwebhook.GenerateEd25519, stdwebhook.WithV1a()},
+	} {
+		for _, body := range [][]byte{kibibyte, make([]byte, 4<<20)} {
+			keys, name := generate(10, c.newSecret), fmt.Sprintf("%s/%dB/", c.label, len(body))
+			b.Run(name+"usual", func(b *testing.B) {
+				benchVerify(b, verifier(b, keys[0], c.option), signed(b, keys[0], body, c.option), body, nil)
+			})
+			b.Run(name+"worst", func(b *testing.B) {
+				h := signed(b, c.newSecret(), body, c.option)
+				entry := h.Get("webhook-signature")
+				h.Set("webhook-signature", strings.Repeat(entry+strings.Repeat(" ", 8192/20-len(entry)), 20))
+				benchVerify(b, verifier(b, ringOf(keys...), c.option), h, body, stdwebhook.ErrNoMatch)
+			})
+		}
+	}
+}
+
+func BenchmarkVerifyRequest(b *testing.B) {
+	bySize(b, func(b *testing.B, body []byte) {
+		v, h := verifier(b, testSecret, stdwebhook.WithMaxBody(10<<20)), signed(b, testSecret, body)
+		b.ReportAllocs()
+		for b.Loop() {
+			must(v.VerifyRequest(streamed(h, bytes.NewReader(body))))
+		}
+	})
 }

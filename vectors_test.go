@@ -1,7 +1,9 @@
 package stdwebhook_test
 
 import (
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -37,6 +39,12 @@ type vector struct {
 	Challenge  string         `json:"challenge"`
 	Response   string         `json:"response"`
 	Result     string         `json:"result"`
+	ID         string         `json:"id"`
+	Side       string         `json:"side"`
+	Kind       string         `json:"kind"`
+	KeyHex     string         `json:"key_hex"`
+	Signed     []byte         `json:"signed_base64"`
+	vectorSecret
 }
 
 var resultErrors = map[string]error{
@@ -50,13 +58,13 @@ var resultErrors = map[string]error{
 	"challenge":      stdwebhook.ErrChallenge,
 }
 
-func loadVectors[C any](t testing.TB, path string) []C {
+func loadVectors(t testing.TB, path string) []vector {
 	t.Helper()
 	data, err := os.ReadFile(path) //nolint:gosec // the path is the tester's own
 	require.NoError(t, err)
 	var file struct {
-		Format int `json:"format"`
-		Cases  []C `json:"cases"`
+		Format int      `json:"format"`
+		Cases  []vector `json:"cases"`
 	}
 	require.NoError(t, json.Unmarshal(data, &file))
 	require.Equal(t, 1, file.Format)
@@ -110,6 +118,15 @@ func (c vector) verifier() (*stdwebhook.Verifier, error) {
 	return stdwebhook.NewVerifier(ring, opts...)
 }
 
+func (c vector) signer() (*stdwebhook.Signer, error) {
+	ring, err := c.keyring()
+	if err != nil {
+		return nil, err
+	}
+	opts, _ := c.options()
+	return stdwebhook.NewSigner(ring, opts...)
+}
+
 // header builds the map as net/http would, or with the names exactly as listed.
 func (c vector) header(canonical bool) http.Header {
 	h := http.Header{}
@@ -142,9 +159,69 @@ func (c vector) checkVerify(t *testing.T) {
 	}
 }
 
-func TestFieldVectors(t *testing.T) {
-	for _, c := range loadVectors[vector](t, "testdata/field.json") {
+func TestVerifyVectors(t *testing.T) {
+	for _, c := range append(loadVectors(t, "testdata/verify.json"), loadVectors(t, "testdata/field.json")...) {
 		t.Run(c.Name, c.checkVerify)
+	}
+}
+
+func TestSignVectors(t *testing.T) {
+	for _, c := range loadVectors(t, "testdata/sign.json") {
+		t.Run(c.Name, func(t *testing.T) {
+			h := http.Header{}
+			signer, err := c.signer()
+			if err == nil {
+				err = signer.SignAt(h, c.ID, c.Body, time.Unix(c.Now, 0))
+			}
+			require.ErrorIs(t, err, resultErrors[c.Result])
+			assert.Equal(t, c.header(true), h)
+		})
+	}
+}
+
+func TestSecretVectors(t *testing.T) {
+	for _, c := range loadVectors(t, "testdata/secrets.json") {
+		t.Run(c.Name, func(t *testing.T) {
+			secret, err := c.parse()
+			require.ErrorIs(t, err, resultErrors[c.Result])
+			if err != nil {
+				return
+			}
+			key := must(hex.DecodeString(c.KeyHex))
+			if c.Kind == "hmac" {
+				assert.True(t, secret.Equal(must(stdwebhook.SecretFromBytes(key))))
+				return
+			}
+			public := must(secret.Public())
+			assert.Equal(t, "whpk_"+b64(string(key)), public.Reveal())
+			assert.Equal(t, c.Kind == "ed25519_public", secret.Equal(public))
+		})
+	}
+}
+
+func TestChallengeVectors(t *testing.T) {
+	for _, c := range loadVectors(t, "testdata/challenge.json") {
+		t.Run(c.Name, func(t *testing.T) {
+			if c.Side == "sender" {
+				assert.ErrorIs(t, must(c.signer()).CheckChallenge(c.Challenge, c.Response), resultErrors[c.Result])
+				return
+			}
+			response, err := must(c.verifier()).AnswerChallenge(c.Challenge)
+			assert.ErrorIs(t, err, resultErrors[c.Result])
+			assert.Equal(t, c.Response, response)
+		})
+	}
+}
+
+// An implementer who follows key_hex and signed_base64 must arrive at the signature.
+func TestVectorStepsLeadToTheSignature(t *testing.T) {
+	for _, c := range append(loadVectors(t, "testdata/verify.json"), loadVectors(t, "testdata/sign.json")...) {
+		if c.Result != "valid" || len(c.Secrets) > 1 || c.EndpointID != nil || c.V1a {
+			continue
+		}
+		mac := plainMAC(string(must(hex.DecodeString(c.KeyHex))), string(c.Signed))
+		lines := fmt.Sprint(c.Headers)
+		assert.True(t, strings.Contains(lines, b64(mac)) || strings.Contains(lines, hex.EncodeToString([]byte(mac))), c.Name)
 	}
 }
 
@@ -156,7 +233,7 @@ func TestOutsideVectors(t *testing.T) {
 	paths := must(filepath.Glob(filepath.Join(dir, "*.json")))
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		for _, c := range loadVectors[vector](t, path) {
+		for _, c := range loadVectors(t, path) {
 			t.Run(c.Name, func(t *testing.T) {
 				if c.Challenge != "" {
 					assert.Equal(t, c.Response, must(must(c.verifier()).AnswerChallenge(c.Challenge)))

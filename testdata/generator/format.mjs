@@ -1,0 +1,34 @@
+// The fields that the files share. SPDX-License-Identifier: 0BSD
+import { isUtf8 } from "node:buffer";
+import { bytes } from "./signing.mjs";
+
+export const REQUIRED = "required";
+export const RECOMMENDED = "recommended";
+
+export const secretFields = ({ text, mode, expires }) => ({ text, mode, expires });
+
+function isJSON(body) {
+  try {
+    JSON.parse(body.toString());
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// The abilities that a case needs beyond one whsec_ secret, v1 and a JSON body.
+export function requires({ secrets, endpoint, v1a, body, lines = [] }, extra = []) {
+  const names = lines.map(([name]) => name.toLowerCase());
+  const needs = {
+    raw_key: secrets.some((s) => s.mode === "raw"),
+    several_secrets: secrets.length > 1,
+    key_expiry: secrets.some((s) => s.expires !== undefined),
+    v2a: endpoint !== undefined,
+    v1a,
+    non_json_body: body !== undefined && !isJSON(bytes(body)),
+    binary_body: body !== undefined && !isUtf8(bytes(body)),
+    repeated_headers: new Set(names).size < names.length,
+    non_ascii_header: lines.some(([, value]) => /[^\t -~]/.test(value)),
+  };
+  return [...Object.keys(needs).filter((name) => needs[name]), ...extra];
+}
