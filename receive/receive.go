@@ -24,6 +24,10 @@ import (
 //
 // These answers hold no detail; Config.OnEvent gets that. A Config that makes no
 // sense is an error.
+//
+// With a Store, the wrapper must see the handler's final status. A framework that
+// turns errors into a status later, such as Echo or Fiber, goes inside it; see
+// docs/receiving.md.
 func Middleware(c Config) (func(http.Handler) http.Handler, error) {
 	if err := c.check(); err != nil {
 		return nil, err
