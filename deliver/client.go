@@ -1,0 +1,124 @@
+package deliver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// A Client makes guarded attempts and reuses their connections. It is safe for
+// concurrent use; one serves every endpoint. The zero value sends nothing.
+type Client struct {
+	config Config
+	// Used without an http.Client, which would follow redirects and put the whole URL in errors.
+	transport *http.Transport
+}
+
+var errUnsetClient = errors.New("deliver: the Client is unset; make it with NewClient")
+
+// NewClient returns a client, or an error for a Config that makes no sense.
+func NewClient(c Config) (*Client, error) {
+	c, err := c.settled()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{config: c, transport: c.transport()}, nil
+}
+
+func (c *Client) unset() bool { return c == nil || c.transport == nil }
+
+// CloseIdleConnections closes the connections kept for reuse. The client stays usable.
+func (c *Client) CloseIdleConnections() {
+	if !c.unset() {
+		c.transport.CloseIdleConnections()
+	}
+}
+
+// Send signs body now and posts it once, within Config.Timeout. Give every attempt
+// at a message the same id and body. A redirect is never followed.
+//
+// A URL, header, id or body that breaks a rule is [Final], and nothing is sent. An
+// address refused when connecting is a [Retry], since DNS can be mended.
+func (c *Client) Send(ctx context.Context, to Endpoint, id string, body []byte) Result {
+	result, _ := c.attempt(ctx, to, id, body, "")
+	return result
+}
+
+// Challenge runs endpoint verification: it is [Delivered] only if the endpoint
+// answers 2xx and proves that it holds one of the signer's keys.
+func (c *Client) Challenge(ctx context.Context, to Endpoint) Result {
+	challenge := stdwebhook.NewChallenge()
+	if err := to.Signer.CheckChallenge(challenge, ""); !errors.Is(err, stdwebhook.ErrMissingHeader) {
+		return Result{Outcome: Final, Err: err} // no answer could satisfy this signer
+	}
+	result, header := c.attempt(ctx, to, stdwebhook.NewMessageID(), []byte("{}"), challenge)
+	if result.Outcome != Delivered {
+		return result
+	}
+	responses := header.Values(stdwebhook.HeaderChallengeResponse)
+	if len(responses) > 1 {
+		result.Err = fmt.Errorf("%w: the endpoint sent more than one answer", stdwebhook.ErrInvalidHeader)
+	} else {
+		result.Err = to.Signer.CheckChallenge(challenge, header.Get(stdwebhook.HeaderChallengeResponse))
+	}
+	if result.Err != nil {
+		result.Outcome = Final
+	}
+	return result
+}
+
+func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byte, challenge string) (result Result, answer http.Header) {
+	if c.unset() {
+		return Result{Outcome: Final, Err: errUnsetClient}, nil
+	}
+	start := time.Now()
+	defer func() { result.Duration = time.Since(start) }()
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+
+	req, err := c.newRequest(ctx, to, body)
+	if err != nil {
+		return Result{Outcome: Final, Err: err}, nil
+	}
+	if err := to.Signer.Sign(req.Header, id, body); errors.Is(err, stdwebhook.ErrInvalidHeader) {
+		return Result{Outcome: Final, Err: err}, nil
+	} else if err != nil {
+		return Result{Outcome: Retry, Err: err}, nil // a KMS can come back
+	}
+	if challenge != "" {
+		req.Header.Set(stdwebhook.HeaderChallenge, challenge)
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return Result{Outcome: Retry, Err: &networkError{err}}, nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	return c.config.judge(resp), resp.Header
+}
+
+func (c *Client) newRequest(ctx context.Context, to Endpoint, body []byte) (*http.Request, error) {
+	if len(body) > c.config.MaxBody {
+		return nil, fmt.Errorf("%w: it has %d bytes, and Config.MaxBody is %d", ErrBodyTooLarge, len(body), c.config.MaxBody)
+	}
+	target, err := c.config.Guard.parse(to.URL)
+	if err != nil {
+		return nil, err
+	}
+	header := http.Header{"Content-Type": {c.config.ContentType}, "User-Agent": {c.config.UserAgent}}
+	if err := c.copyHeaders(header, to); err != nil {
+		return nil, err
+	}
+	req := &http.Request{Method: http.MethodPost, URL: target, Header: header, ContentLength: int64(len(body))}
+	if len(body) > 0 {
+		sent := bytes.Clone(body) // the transport can still be writing after an early answer
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent)), nil }
+		req.Body, _ = req.GetBody()
+	}
+	return req.WithContext(ctx), nil
+}

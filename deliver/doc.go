@@ -1,0 +1,9 @@
+// Package deliver posts signed webhooks to URLs that customers choose.
+//
+// Make one [Client]. Call [Client.CheckEndpoint] when a customer saves an
+// endpoint, and [Client.Send] for each attempt. Then ask [Schedule.Next] when to
+// try again and [SwitchOff.Due] whether to give the endpoint up; a queue of your
+// choice does the waiting.
+//
+// No error from this package prints a URL's path or query or a header's value.
+package deliver

@@ -1,0 +1,77 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// An Endpoint is where one customer receives webhooks. Its URL and headers often
+// hold tokens, so keep it out of logs.
+type Endpoint struct {
+	URL    string
+	Signer *stdwebhook.Signer
+	// Headers are the customer's own, with one value each. A name starts with
+	// "x-" or is "authorization", in any case, and is not one that Signer writes.
+	Headers http.Header
+}
+
+const maxHeaderNameBytes = 128
+
+// CheckEndpoint is the check for when an endpoint is saved: its headers, its
+// URL, and the addresses that the host has now. It sends no request.
+func (c *Client) CheckEndpoint(ctx context.Context, to Endpoint) error {
+	if c.unset() {
+		return errUnsetClient
+	}
+	if err := c.copyHeaders(http.Header{}, to); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.ConnectTimeout)
+	defer cancel()
+	return c.config.Guard.CheckResolved(ctx, to.URL)
+}
+
+// copyHeaders checks the endpoint's custom headers while it adds them to dst.
+func (c *Client) copyHeaders(dst http.Header, to Endpoint) error {
+	scheme := to.Signer.Scheme()
+	if scheme == (stdwebhook.Scheme{}) {
+		return errors.New("deliver: Endpoint.Signer is unset; make it with stdwebhook.NewSigner")
+	}
+	if len(to.Headers) > c.config.MaxHeaders {
+		return fmt.Errorf("%w: the limit is %d", ErrTooManyHeaders, c.config.MaxHeaders)
+	}
+	id, timestamp, signature := scheme.Headers()
+	for name, values := range to.Headers {
+		// A malformed name is not quoted, as it may be a whole "name: value" line.
+		if len(name) > maxHeaderNameBytes || !madeOf(name, tokenCharacters) {
+			return fmt.Errorf("%w: a name is up to %d letters, digits and hyphens, with no space or colon", ErrHeaderName, maxHeaderNameBytes)
+		}
+		switch name = http.CanonicalHeaderKey(name); {
+		case !strings.HasPrefix(name, "X-") && name != "Authorization":
+			return fmt.Errorf("%w: %q must start with x- or be authorization", ErrHeaderName, name)
+		case name == id || name == timestamp || name == signature:
+			return fmt.Errorf("%w: %q belongs to the signature", ErrHeaderName, name)
+		case len(values) > 1 || dst[name] != nil:
+			return fmt.Errorf("%w: %q", ErrHeaderRepeated, name)
+		case len(values) == 0:
+			return fmt.Errorf("%w: %q has none", ErrHeaderValue, name)
+		case utf8.RuneCountInString(values[0]) > c.config.MaxHeaderChars:
+			return fmt.Errorf("%w: that of %q is over %d characters", ErrHeaderValue, name, c.config.MaxHeaderChars)
+		case !utf8.ValidString(values[0]) || strings.ContainsFunc(values[0], isControl):
+			return fmt.Errorf("%w: that of %q has a line break, a control character or bytes that are not UTF-8", ErrHeaderValue, name)
+		}
+		dst[name] = []string{values[0]}
+	}
+	return nil
+}
+
+const tokenCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
+
+func isControl(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }

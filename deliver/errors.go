@@ -1,0 +1,31 @@
+package deliver
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrRefused matches each of the refusals below. Their text suits the customer
+// who entered the endpoint.
+var ErrRefused = errors.New("deliver: refused")
+
+// Each refusal names one rule; test for it with [errors.Is].
+var (
+	ErrURL            = rule("the URL is malformed")
+	ErrNotHTTPS       = rule("the URL must start with https://")
+	ErrUserInfo       = rule("the URL must not hold a user name or password")
+	ErrIPLiteral      = rule("the host must be a name, not an IP address")
+	ErrHostName       = rule("the host must be an ASCII name with a dot in it")
+	ErrPort           = rule("the port must be from 1 to 65535")
+	ErrOwnHost        = rule("the host is the sender's own")
+	ErrLocalName      = rule("the host is a local name")
+	ErrUnresolved     = rule("the host's name could not be resolved")
+	ErrAddress        = rule("the address is not a public one")
+	ErrTooManyHeaders = rule("there are too many custom headers")
+	ErrHeaderName     = rule("the header's name is not allowed")
+	ErrHeaderRepeated = rule("the header is repeated")
+	ErrHeaderValue    = rule("the header's value is not allowed")
+	ErrBodyTooLarge   = rule("the body is too large")
+)
+
+func rule(text string) error { return fmt.Errorf("%w: %s", ErrRefused, text) }

@@ -1,0 +1,147 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const maxURLBytes = 4096
+
+// A Guard decides where webhooks may go. The zero value is strict: https, to
+// public names at public addresses.
+type Guard struct {
+	// OwnHosts are the sender's own host names. They and every name under them are refused.
+	OwnHosts []string
+	// Allow lets names resolve to addresses that are otherwise refused. Deny
+	// refuses more, such as the sender's own public addresses, and wins over all else.
+	Allow, Deny []netip.Prefix
+	// Resolver looks up names, when saving and when connecting. Nil means the system's.
+	Resolver *net.Resolver
+	// InsecureAllowLocal permits http, localhost and loopback addresses, for development.
+	InsecureAllowLocal bool
+}
+
+// checkSettings refuses a setting that would otherwise match nothing, unnoticed.
+func (g Guard) checkSettings() error {
+	invalid := func(p netip.Prefix) bool { return !p.IsValid() }
+	if slices.ContainsFunc(g.Allow, invalid) || slices.ContainsFunc(g.Deny, invalid) {
+		return errors.New("deliver: Guard.Allow or Guard.Deny holds an invalid prefix")
+	}
+	for i, host := range g.OwnHosts {
+		if !isHostName(normalHost(host)) {
+			return fmt.Errorf("deliver: Guard.OwnHosts[%d] is not a bare host name such as example.com", i)
+		}
+	}
+	return nil
+}
+
+// CheckURL checks the form of a URL alone, with no DNS. White space around the
+// URL is ignored. A refusal matches [ErrRefused] and the error of its rule.
+func (g Guard) CheckURL(rawURL string) error {
+	_, err := g.parse(rawURL)
+	return err
+}
+
+// CheckResolved is [Guard.CheckURL], and then [Guard.CheckAddr] for every address
+// of the host. It gives a clear message when an endpoint is saved; what protects
+// the sender is that a [Client] checks again on every connect.
+func (g Guard) CheckResolved(ctx context.Context, rawURL string) error {
+	u, err := g.parse(rawURL)
+	if err != nil {
+		return err
+	}
+	addrs, err := g.Resolver.LookupNetIP(ctx, "ip", u.Hostname())
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnresolved, &networkError{err})
+	}
+	for _, addr := range addrs {
+		if err := g.CheckAddr(addr.Unmap()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g Guard) parse(rawURL string) (*url.URL, error) {
+	if err := g.checkSettings(); err != nil {
+		return nil, err
+	}
+	if len(rawURL) > maxURLBytes {
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrURL, maxURLBytes)
+	}
+	u, err := url.Parse(strings.TrimSpace(rawURL))
+	switch {
+	case err != nil || strings.Contains(u.RawQuery, " "): // the parser's error quotes the URL
+		return nil, fmt.Errorf("%w: check its port, and look for a space, a control character or a bad %% escape", ErrURL)
+	case u.Scheme != "https" && (u.Scheme != "http" || !g.InsecureAllowLocal):
+		return nil, ErrNotHTTPS
+	case u.User != nil:
+		return nil, fmt.Errorf("%w: use an authorization header", ErrUserInfo)
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return nil, ErrPort
+	}
+	return u, g.checkHost(u.Hostname())
+}
+
+func (g Guard) checkHost(host string) error {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		if g.InsecureAllowLocal && addr.IsLoopback() {
+			return g.CheckAddr(addr)
+		}
+		return ErrIPLiteral
+	}
+	// Before folding case, which turns the Kelvin sign into k.
+	if strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return fmt.Errorf("%w: write an international name in its xn-- form", ErrHostName)
+	}
+	host = normalHost(host)
+	under := func(domain string) bool {
+		rest, found := strings.CutSuffix(host, normalHost(domain))
+		return found && (rest == "" || strings.HasSuffix(rest, "."))
+	}
+	switch {
+	case !isHostName(host):
+		return ErrHostName
+	case isNumber(host[strings.LastIndexByte(host, '.')+1:]):
+		return ErrIPLiteral // resolvers read 2130706433 and 0x7f.1 as addresses
+	case slices.ContainsFunc(g.OwnHosts, under):
+		return ErrOwnHost
+	case g.InsecureAllowLocal && under("localhost"):
+		return nil
+	case slices.ContainsFunc([]string{"localhost", "local", "internal", "home.arpa"}, under):
+		return ErrLocalName
+	case !strings.Contains(host, "."):
+		return ErrHostName
+	}
+	return nil
+}
+
+func normalHost(host string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), ".")
+}
+
+func isHostName(host string) bool {
+	for label := range strings.SplitSeq(host, ".") {
+		if label == "" || len(label) > 63 || !madeOf(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") {
+			return false
+		}
+	}
+	return len(host) <= 253
+}
+
+func isNumber(label string) bool {
+	if digits, hex := strings.CutPrefix(label, "0x"); hex {
+		return madeOf(digits, "0123456789abcdef")
+	}
+	return madeOf(label, "0123456789")
+}
+
+func madeOf(text, alphabet string) bool { return strings.TrimLeft(text, alphabet) == "" }

@@ -1,0 +1,118 @@
+package deliver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// An Outcome says what should follow an attempt.
+type Outcome string
+
+const (
+	// Delivered is a 2xx answer, even if reading its body then failed.
+	Delivered Outcome = "delivered"
+	// Retry is a failure that a later attempt may mend.
+	Retry Outcome = "retry"
+	// Gone is a 410: stop, and switch the endpoint off.
+	Gone Outcome = "gone"
+	// Final is a failure that another attempt would repeat.
+	Final Outcome = "final"
+)
+
+// A Result is what one attempt came to.
+type Result struct {
+	Outcome Outcome
+	// Err is nil only for Delivered. Its text is short, valid UTF-8 and safe to log.
+	Err error
+	// Status is the answer's, or zero if there was none.
+	Status   int
+	Duration time.Duration
+	// Answer is the start of the answer's body, as valid UTF-8 without NUL. The
+	// endpoint chose it, so escape it wherever you show it.
+	Answer string
+	// RetryAfter is the wait that a 429 or 503 asked for, up to Config.MaxRetryAfter.
+	RetryAfter time.Duration
+}
+
+func (c *Config) judge(resp *http.Response) Result {
+	r := Result{Status: resp.StatusCode}
+	// After a 101 the body is the raw connection, and no timeout would end a read of it.
+	if r.Status != http.StatusSwitchingProtocols && resp.Body != http.NoBody {
+		start, _ := io.ReadAll(io.LimitReader(resp.Body, int64(c.MaxAnswerBytes))) // the status has settled the outcome
+		r.Answer = storable(string(start), c.MaxAnswerChars)
+	}
+	switch {
+	case r.Status/100 == 2:
+		r.Outcome = Delivered
+		return r
+	case r.Status == http.StatusGone:
+		r.Outcome = Gone
+	case slices.Contains(c.FinalStatuses, r.Status):
+		r.Outcome = Final
+	default:
+		r.Outcome = Retry
+	}
+	r.Err = fmt.Errorf("deliver: the endpoint answered %d", r.Status)
+	if r.Status/100 == 3 {
+		r.Err = fmt.Errorf("%w; redirects are not followed, so save the final URL", r.Err)
+	}
+	if r.Status == http.StatusTooManyRequests || r.Status == http.StatusServiceUnavailable {
+		r.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), c.MaxRetryAfter)
+	}
+	return r
+}
+
+// storable cuts text to its first characters, in a form that Postgres accepts.
+func storable(text string, chars int) string {
+	var kept strings.Builder
+	for _, r := range text { // a bad byte comes as U+FFFD
+		if chars--; chars < 0 {
+			break
+		}
+		if r == 0 {
+			r = '\ufffd'
+		}
+		kept.WriteRune(r)
+	}
+	return kept.String()
+}
+
+// retryAfter reads seconds or an HTTP date. Anything else is no wait.
+func retryAfter(value string, limit time.Duration) time.Duration {
+	if madeOf(value, "0123456789") {
+		seconds, _ := strconv.ParseInt(value, 10, 32) // the largest one, if it is out of range
+		return min(time.Duration(seconds)*time.Second, limit)
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(at), 0), limit)
+	}
+	return 0
+}
+
+// networkError keeps its cause for errors.Is, but prints only what a customer may see.
+type networkError struct{ cause error }
+
+func (e *networkError) Unwrap() error { return e.cause }
+
+func (e *networkError) Error() string {
+	if dns, ok := errors.AsType[*net.DNSError](e.cause); ok {
+		if dns.IsNotFound {
+			return "no such host: " + dns.Name
+		}
+		return "DNS gave no answer for " + dns.Name // its own text names the sender's DNS server
+	}
+	text := e.cause.Error()
+	if op, ok := errors.AsType[*net.OpError](e.cause); ok {
+		text = op.Op + ": " + op.Err.Error() // its own text has the sender's local address
+	}
+	// net/http quotes a malformed answer, which may echo the request's path or headers.
+	text, _, _ = strings.Cut(text, `"`)
+	return storable(strings.Join(strings.FieldsFunc(strings.TrimRight(text, ": "), isControl), " "), 256)
+}

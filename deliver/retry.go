@@ -1,0 +1,108 @@
+package deliver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Schedule is the waits between the attempts at one message. The zero value is
+// [DefaultSchedule].
+type Schedule struct {
+	// Waits holds 1 to 10 steps of up to 24 hours. There is one more attempt than steps.
+	Waits []time.Duration
+	// A wait grows at random by up to Jitter times its step (0.1 if zero), and by
+	// MaxJitter at most (a minute if zero; negative for no jitter).
+	Jitter    float64
+	MaxJitter time.Duration
+}
+
+// DefaultSchedule makes 8 attempts, the last after 27 h 35 min 5 s.
+func DefaultSchedule() Schedule {
+	return Schedule{Waits: []time.Duration{
+		5 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, 10 * time.Hour,
+	}}
+}
+
+// SpecSchedule is the specification's example: 10 attempts, the last after 75 h 35 min 5 s.
+func SpecSchedule() Schedule {
+	return Schedule{Waits: []time.Duration{
+		5 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, 14 * time.Hour, 20 * time.Hour, 24 * time.Hour,
+	}}
+}
+
+// Check reports a schedule outside its limits. Call it on one that comes from configuration.
+func (s Schedule) Check() error {
+	if s.Waits != nil && len(s.Waits) == 0 || len(s.Waits) > 10 {
+		return fmt.Errorf("deliver: the schedule has %d steps; it needs 1 to 10", len(s.Waits))
+	}
+	for i, wait := range s.Waits {
+		if wait <= 0 || wait > 24*time.Hour {
+			return fmt.Errorf("deliver: step %d of the schedule is %v; it must be positive and at most 24h", i+1, wait)
+		}
+	}
+	if fraction(s.Jitter) != s.Jitter {
+		return errors.New("deliver: the schedule's Jitter must be from 0 to 1")
+	}
+	return nil
+}
+
+// Next says whether and when to try again, given how many attempts have been made
+// (1 after the first) and the last one's result. The wait is the larger of the
+// result's RetryAfter and the step with its jitter. Pass rand.Float64() as random,
+// or 0 for no jitter; Next itself is pure, so a workflow engine can replay it.
+func (s Schedule) Next(attempts int, last Result, random float64) (wait time.Duration, again bool) {
+	waits := s.Waits
+	if len(waits) == 0 {
+		waits = DefaultSchedule().Waits
+	}
+	if last.Outcome != Retry || attempts > len(waits) {
+		return 0, false
+	}
+	step := waits[max(attempts, 1)-1]
+	room := min(float64(step)*fraction(cmp.Or(s.Jitter, 0.1)), float64(cmp.Or(s.MaxJitter, time.Minute)))
+	return max(step+time.Duration(max(room, 0)*fraction(random)), last.RetryAfter), true
+}
+
+// fraction holds x between 0 and 1, and makes NaN 0.
+func fraction(x float64) float64 {
+	if x > 0 {
+		return min(x, 1)
+	}
+	return 0
+}
+
+// Health is an endpoint's run of failures, to store with it. The zero value is healthy.
+type Health struct {
+	Failures     int       // attempts in a row
+	FailingSince time.Time // the first of them
+}
+
+// After returns the health that follows an attempt made at now. A message refused
+// before it was sent says nothing about the endpoint, and changes nothing.
+func (h Health) After(r Result, now time.Time) Health {
+	switch {
+	case r.Outcome == Delivered:
+		return Health{}
+	case r.Outcome == Final && r.Status == 0:
+		return h
+	case h.Failures == 0:
+		h.FailingSince = now
+	}
+	h.Failures++
+	return h
+}
+
+// SwitchOff is the rule for giving up on an endpoint. A field that is not positive takes its default.
+type SwitchOff struct {
+	Failures int           // in a row; 50
+	For      time.Duration // since the first of them; 3 days
+}
+
+// Due reports whether to switch off an endpoint with this health. The time counts
+// from the first failure, not the last success, so that a quiet endpoint survives
+// a burst of events during a short outage. A [Gone] result needs no rule.
+func (s SwitchOff) Due(h Health, now time.Time) bool {
+	return h.Failures >= cmp.Or(max(s.Failures, 0), 50) && now.Sub(h.FailingSince) >= cmp.Or(max(s.For, 0), 72*time.Hour)
+}

@@ -1,0 +1,159 @@
+// Package seal encrypts a webhook sender's keys, and other small values, to text
+// for a database column.
+//
+// Make a [Sealer] from a master secret that is kept outside the database. Each
+// text is bound to a context, such as the endpoint's id, so that a row copied to
+// another endpoint does not open. It does not stop someone who can write to the
+// database from putting back an older text of the same context.
+//
+// The format is in docs/sending.md. Every later release opens it.
+package seal
+
+import (
+	"bytes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/crypto/chacha20poly1305"
+)
+
+const (
+	versionPrefix  = "seal"
+	version        = versionPrefix + "1"
+	minMasterBytes = 32
+	maxValueBytes  = 64 << 10
+
+	// A kind is authenticated, so that a value never opens as a keyring or the reverse.
+	kindValue   = "value"
+	kindKeyring = "keyring"
+)
+
+var (
+	// ErrFormat means the text is not a whole sealed value.
+	ErrFormat = errors.New("seal: not a sealed text, or a cut-off one")
+	// ErrVersion means the text is in a format that this release does not know.
+	ErrVersion = errors.New("seal: unknown version; a newer release may have written it")
+	// ErrUnknownMaster means none of the master secrets sealed the text.
+	ErrUnknownMaster = errors.New("seal: sealed under another master secret; pass that one to New as an older one")
+	// ErrCorrupt means the text was changed, or belongs to another context or kind of value.
+	ErrCorrupt = errors.New("seal: the text was changed, or belongs to another context or kind of value")
+	// ErrHeldElsewhere means a key is in a KMS or HSM, so there is nothing to seal.
+	ErrHeldElsewhere = errors.New("seal: a key held in a KMS or HSM cannot be sealed; store its name instead")
+)
+
+var encoding = base64.RawURLEncoding.Strict()
+
+// A Sealer encrypts under its current master secret and decrypts under any of
+// them. It is safe for concurrent use, and prints no key. The zero value refuses everything.
+type Sealer struct {
+	masters func() []master // a closure, which fmt cannot look into
+}
+
+type master struct {
+	header string // starts each text: the version and the secret's id
+	aead   cipher.AEAD
+}
+
+// New returns a sealer. Each master secret is at least 32 random bytes, not a
+// password, and is used exactly as given. Older ones only decrypt.
+func New(current []byte, older ...[]byte) (*Sealer, error) {
+	var masters []master
+	for i, secret := range append([][]byte{current}, older...) {
+		if len(secret) < minMasterBytes || bytes.Count(secret, []byte{0}) == len(secret) {
+			return nil, fmt.Errorf("seal: master secret %d is under %d bytes or all zero; use random bytes", i+1, minMasterBytes)
+		}
+		derived, err := hkdf.Key(sha256.New, secret, nil, "stdwebhook "+version, chacha20poly1305.KeySize+8)
+		if err != nil {
+			return nil, fmt.Errorf("seal: %w", err)
+		}
+		key, id := derived[:chacha20poly1305.KeySize], derived[chacha20poly1305.KeySize:]
+		aead, err := chacha20poly1305.NewX(key)
+		if err != nil {
+			return nil, fmt.Errorf("seal: %w", err)
+		}
+		masters = append(masters, master{version + "." + hex.EncodeToString(id) + ".", aead})
+	}
+	return &Sealer{masters: func() []master { return masters }}, nil
+}
+
+// Seal encrypts a value of up to 64 KiB to ASCII text. The context is not empty,
+// not secret and not stored; give each column its own, such as "authorization "+endpointID.
+func (s *Sealer) Seal(value []byte, context string) (string, error) {
+	return s.seal(kindValue, value, context)
+}
+
+// Open decrypts what [Sealer.Seal] made in the same context.
+func (s *Sealer) Open(text, context string) ([]byte, error) {
+	return s.open(kindValue, text, context)
+}
+
+// IsCurrent reports whether text names today's format and the current master
+// secret. To retire an older secret, open and seal again each text that does not.
+func (s *Sealer) IsCurrent(text string) bool {
+	return !s.unset() && strings.HasPrefix(strings.TrimSpace(text), s.masters()[0].header)
+}
+
+func (s *Sealer) unset() bool { return s == nil || s.masters == nil }
+
+func (s *Sealer) check(context string) error {
+	if s.unset() {
+		return errors.New("seal: the Sealer is unset; make it with New")
+	}
+	if context == "" {
+		return errors.New("seal: the context is empty; pass the id of what the value belongs to")
+	}
+	return nil
+}
+
+func (m master) additionalData(kind, context string) []byte {
+	return []byte(m.header + kind + "." + context)
+}
+
+func (s *Sealer) seal(kind string, value []byte, context string) (string, error) {
+	if err := s.check(context); err != nil {
+		return "", err
+	}
+	if len(value) > maxValueBytes {
+		return "", fmt.Errorf("seal: the value has %d bytes; the limit is %d", len(value), maxValueBytes)
+	}
+	m, nonce := s.masters()[0], make([]byte, chacha20poly1305.NonceSizeX)
+	_, _ = rand.Read(nonce) // never fails
+	return m.header + encoding.EncodeToString(m.aead.Seal(nonce, nonce, value, m.additionalData(kind, context))), nil
+}
+
+func (s *Sealer) open(kind, text, context string) ([]byte, error) {
+	const overhead = chacha20poly1305.NonceSizeX + chacha20poly1305.Overhead
+	if err := s.check(context); err != nil {
+		return nil, err
+	}
+	text = strings.TrimSpace(text) // a fixed-width column pads it
+	parts := strings.SplitN(text, ".", 3)
+	switch {
+	case len(parts) > 1 && parts[0] != version && strings.HasPrefix(parts[0], versionPrefix):
+		return nil, ErrVersion
+	case len(parts) != 3 || parts[0] != version || len(parts[2]) > encoding.EncodedLen(maxValueBytes+overhead):
+		return nil, ErrFormat
+	}
+	sealed, err := encoding.DecodeString(parts[2])
+	if err != nil || len(sealed) < overhead {
+		return nil, ErrFormat
+	}
+	nonce, ciphertext := sealed[:chacha20poly1305.NonceSizeX], sealed[chacha20poly1305.NonceSizeX:]
+	for _, m := range s.masters() {
+		if strings.HasPrefix(text, m.header) {
+			value, err := m.aead.Open(nil, nonce, ciphertext, m.additionalData(kind, context))
+			if err != nil {
+				return nil, ErrCorrupt
+			}
+			return value, nil
+		}
+	}
+	return nil, ErrUnknownMaster
+}
