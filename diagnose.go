@@ -46,8 +46,9 @@ const (
 // request. A finding never makes a request acceptable, and holds no key or
 // signature; still, it is for your log and not for the caller.
 //
-// It costs up to 64 more passes over the body, and inflates gzip only to the
-// limit of [WithMaxBody]. On a public endpoint, call it for a sample of refusals.
+// It rewrites and hashes the body up to 64 more times, lays JSON out again only
+// up to 1 MiB, and inflates gzip only to the limit of [WithMaxBody].
+// On a public endpoint, call it for a sample of refusals.
 func (v *Verifier) Diagnose(h http.Header, body []byte, receivedAt time.Time) []Finding {
 	if v.unset() {
 		return []Finding{{CauseUnknown, detailOf(errUnsetVerifier)}}
@@ -149,16 +150,30 @@ func (d *diagnosis) explainSignature(h http.Header, keys []Key, body []byte, mis
 			break
 		}
 	}
-	hasV2a := slices.ContainsFunc(d.envelope.entries[:], func(entry string) bool { return strings.HasPrefix(entry, labelV2a) })
+	return d.explainNoGuess(live[0], body, mismatch)
+}
+
+// explainNoGuess says what can be said when no guess matched.
+func (d *diagnosis) explainNoGuess(newest Secret, body []byte, mismatch error) Finding {
+	has := func(label string) bool {
+		return slices.ContainsFunc(d.envelope.entries[:], func(entry string) bool { return strings.HasPrefix(entry, label) })
+	}
+	isEd25519, nothingCompared := newest.open().ed25519, errors.Is(mismatch, errNoUsableEntry)
+	advice := "no usual mistake explains it: " + detailOf(mismatch)
 	switch {
 	case len(body) == 0:
 		return Finding{CauseBodyEmpty, detailOf(errEmptyBody)}
-	case hasV2a && d.endpointID == "" && live[0].open().ed25519:
-		return Finding{CauseSignatureFormat, "the request has a v2a signature, a label that was not chosen; give the verifier the endpoint id (WithV2a)"}
-	}
-	advice := "no usual mistake explains it: " + detailOf(mismatch)
-	if hasV2a && d.endpointID != "" {
+	case nothingCompared && isEd25519 && has(labelV2a) && d.endpointID == "":
+		return Finding{CauseSignatureFormat, "it can be checked only under v2a, a label that was not chosen; give the verifier the endpoint id (WithV2a)"}
+	case nothingCompared && isEd25519 && has(labelV1):
+		advice = "it is signed with a shared secret (v1), but the verifier holds an Ed25519 key; use the sender's whsec_ secret"
+	case nothingCompared && !isEd25519 && (has(labelV2a) || has(labelV1a)):
+		advice = "it is signed with an Ed25519 key, but the verifier holds a shared secret; use the sender's whpk_ key"
+	case isEd25519 && has(labelV2a):
 		advice += "; check the endpoint id too"
+	}
+	if d.trials <= 0 {
+		advice += "; not every guess was tried, so diagnose again with one key"
 	}
 	return Finding{CauseUnknown, advice}
 }

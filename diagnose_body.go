@@ -2,6 +2,7 @@ package stdwebhook
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -42,7 +43,7 @@ func possibleOriginals(body []byte, maxBody int64) iter.Seq2[Finding, []byte] {
 			}
 		}
 		var compact bytes.Buffer
-		if json.Compact(&compact, withoutBOM(body)) != nil {
+		if len(body) > maxJSONBytes || json.Compact(&compact, withoutBOM(body)) != nil {
 			return
 		}
 		escaped := make([][]byte, len(jsonEscapings)) // nil where an earlier one is the same
@@ -93,17 +94,27 @@ func withoutBOM(b []byte) []byte { return bytes.TrimPrefix(b, []byte(byteOrderMa
 func toLF(b []byte) []byte       { return bytes.ReplaceAll(b, crlf, lf) }
 
 // A jsonLayout is where a JSON writer puts white space.
-type jsonLayout struct{ how, afterComma, afterColon, indent, end string }
+type jsonLayout struct{ how, afterComma, afterColon, lineEnd, indent, end string }
 
-var jsonLayouts = []jsonLayout{
-	{how: "without spaces"},
-	{how: "with a space after each comma and colon", afterComma: " ", afterColon: " "},
-	{how: "indented by two spaces", afterColon: " ", indent: "  "},
-	{how: "without spaces and with a final newline", end: "\n"},
-	{how: "indented by four spaces", afterColon: " ", indent: "    "},
-	{how: "indented by tabs", afterColon: " ", indent: "\t"},
-	{how: "indented by two spaces and with a final newline", afterColon: " ", indent: "  ", end: "\n"},
-}
+// maxJSONBytes bounds the guesses that cost far more than a hash.
+const maxJSONBytes = 1 << 20
+
+// jsonLayouts are the likeliest first.
+var jsonLayouts = func() (layouts []jsonLayout) {
+	for _, l := range []jsonLayout{
+		{how: "without spaces"},
+		{how: "with a space after each comma and colon", afterComma: " ", afterColon: " "},
+		{how: "indented by two spaces", afterColon: " ", lineEnd: "\n", indent: "  "},
+		{how: "indented by four spaces", afterColon: " ", lineEnd: "\n", indent: "    "},
+		{how: "indented by tabs", afterColon: " ", lineEnd: "\n", indent: "\t"},
+		{how: "indented by two spaces with CRLF", afterColon: " ", lineEnd: "\r\n", indent: "  "},
+	} {
+		ended := l
+		ended.how, ended.end = l.how+", with a final newline", cmp.Or(l.lineEnd, "\n")
+		layouts = append(layouts, l, ended)
+	}
+	return layouts
+}()
 
 // apply lays out valid, compact JSON. It gives up past limit bytes, because deep
 // nesting multiplies the size, which json.Indent would do without a bound.
@@ -112,7 +123,7 @@ func (l jsonLayout) apply(compact []byte, limit int64) []byte {
 	depth, inString, escaped := 0, false, false
 	newline := func() {
 		if l.indent != "" {
-			out = append(out, '\n')
+			out = append(out, l.lineEnd...)
 			for range depth {
 				out = append(out, l.indent...)
 			}

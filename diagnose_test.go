@@ -118,6 +118,9 @@ func TestDiagnoseSignatureFormat(t *testing.T) {
 	assert.Equal(t, only(stdwebhook.CauseSignatureFormat), causes(t, verifier(t, key, v2a), signed(t, key, testBody, v1a), testBody))
 	assert.Equal(t, only(stdwebhook.CauseSignatureFormat), causes(t, verifier(t, key, v1a), signed(t, key, testBody, v2a), testBody))
 	assert.Contains(t, verifier(t, key, stdwebhook.WithV2a("other")).Diagnose(signed(t, key, testBody, v2a), testBody, testNow)[0].Advice, "endpoint id")
+	assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, verifier(t, stdwebhook.GenerateEd25519(), v1a), signed(t, key, testBody, v1a, v2a), testBody))
+	assert.Contains(t, verifier(t, key, v2a).Diagnose(signed(t, testSecret, testBody), testBody, testNow)[0].Advice, "holds an Ed25519 key")
+	assert.Contains(t, verifier(t, testSecret).Diagnose(signed(t, key, testBody, v2a), testBody, testNow)[0].Advice, "holds a shared secret")
 }
 
 func TestDiagnoseWhitespace(t *testing.T) {
@@ -145,12 +148,13 @@ func TestDiagnoseJSON(t *testing.T) {
 	for _, indent := range []string{"  ", "    ", "\t"} {
 		var out bytes.Buffer
 		require.NoError(t, json.Indent(&out, []byte(compact), "", indent))
-		forms = append(forms, out.String())
+		forms = append(forms, out.String()+"\n")
 	}
+	forms = append(forms, strings.ReplaceAll(forms[4], "\n", "\r\n"))
 	v := verifier(t, testSecret)
 	for _, sent := range forms {
 		for _, received := range forms {
-			if sent != received {
+			if strings.ReplaceAll(sent, "\r", "") != strings.ReplaceAll(received, "\r", "") {
 				assert.Equal(t, only(stdwebhook.CauseBodyJSON), causes(t, v, signed(t, testSecret, []byte(sent)), []byte(received)), "%s\n%s", sent, received)
 			}
 		}
@@ -178,7 +182,7 @@ func TestDiagnoseMemoryIsBounded(t *testing.T) {
 		findings := v.Diagnose(plainHeader(testID, testTimestamp), body, testNow)
 		runtime.ReadMemStats(&after)
 		assert.Equal(t, stdwebhook.CauseUnknown, findings[0].Cause)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(10<<20), name)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(20<<20), name)
 	}
 }
 
@@ -187,4 +191,5 @@ func TestDiagnoseStopsGuessing(t *testing.T) {
 	v, changed := verifier(t, ringOf(keys...)), []byte(string(testBody)+"\n")
 	assert.Equal(t, only(stdwebhook.CauseBodyWhitespace), causes(t, v, signed(t, keys[2], testBody), changed))
 	assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, v, signed(t, keys[3], testBody), changed))
+	assert.Contains(t, v.Diagnose(signed(t, keys[3], testBody), changed, testNow)[0].Advice, "not every guess was tried")
 }

@@ -16,7 +16,9 @@ import (
 // result, r.Body can then be read from its start; it shares Message.Body's bytes.
 //
 // An error from reading the body wraps no sentinel. Answer it with a 5xx, so that
-// the sender retries. The server's ReadTimeout is what limits a slow body.
+// the sender retries; likewise when ErrNoMatch comes with [io.ErrUnexpectedEOF],
+// because something had already read the body. The server's ReadTimeout is what
+// limits a slow body.
 func (v *Verifier) VerifyRequest(r *http.Request) (Message, error) {
 	if v.unset() {
 		return Message{}, errUnsetVerifier
@@ -33,7 +35,11 @@ func (v *Verifier) VerifyRequest(r *http.Request) (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	return v.checkBody(&e, body, now)
+	msg, err := v.checkBody(&e, body, now)
+	if errors.Is(err, errEmptyBody) && r.ContentLength > 0 {
+		err = fmt.Errorf("%w (%w)", err, io.ErrUnexpectedEOF)
+	}
+	return msg, err
 }
 
 // readBody reads r.Body, to one byte past the limit at most, and puts it back.

@@ -19,8 +19,9 @@ var ErrUnknownEndpoint = errors.New("receive: unknown endpoint")
 type Config struct {
 	// Verifier checks every request.
 	Verifier *stdwebhook.Verifier
-	// Scope keeps this endpoint's ids apart from others in a shared Store. With
-	// Lookup, it is joined to the scope that Lookup returns.
+	// Scope keeps this endpoint's ids apart from others in a shared Store. Set it
+	// whenever endpoints share one, since a sender can give them all the same id.
+	// With Lookup, it is joined to the scope that Lookup returns.
 	Scope string
 	// Lookup finds the verifier for a request that is not yet verified, and must
 	// leave its body unread. With a Store, the scope must not be empty and must
@@ -54,8 +55,8 @@ func (c *Config) check() error {
 		return errors.New("receive: Config.Verifier has no keys; make it with stdwebhook.NewVerifier")
 	case c.RejectStatus != 0 && c.RejectStatus/100 != 4:
 		return fmt.Errorf("receive: Config.RejectStatus is %d; it must be a 4xx", c.RejectStatus)
-	case c.Lease < 0 || c.Keep < 0:
-		return errors.New("receive: Config.Lease and Config.Keep cannot be negative")
+	case c.Lease != 0 && c.Lease < time.Millisecond, c.Keep != 0 && c.Keep < time.Millisecond:
+		return errors.New("receive: Config.Lease or Config.Keep is negative or under a millisecond; write a unit, as in 60 * time.Second")
 	case c.Store == nil && (c.Key != nil || c.Lease != 0 || c.Keep != 0):
 		return errors.New("receive: Config.Key, Lease and Keep do nothing without Config.Store; add NewMemoryStore or another store")
 	case c.Store == (*MemoryStore)(nil):

@@ -46,6 +46,10 @@ func (rc *receiver) serveOnce(w http.ResponseWriter, r *http.Request, e Event) {
 	switch {
 	case err != nil:
 		e.Kind, e.Err = StoreFailed, fmt.Errorf("receive: claiming the message: %w", err)
+		// The claim may have been made with its reply lost, and would hold up the retry.
+		ctx, cancel := rc.storeContext(r)
+		_ = rc.Store.Release(ctx, key, token)
+		cancel()
 	case done:
 		e.Kind, e.Status = Duplicate, http.StatusOK
 	case !claimed:
@@ -78,8 +82,9 @@ func (rc *receiver) storeKey(r *http.Request, e Event) (string, error) {
 
 // runClaimed runs the handler, and settles the claim even if it panics.
 func (rc *receiver) runClaimed(w http.ResponseWriter, r *http.Request, e Event, key, token string) {
-	succeeded := false
+	succeeded, start := false, time.Now()
 	defer func() {
+		overran := time.Since(start) >= rc.Lease
 		ctx, cancel := rc.storeContext(r)
 		defer cancel()
 		e.Kind, e.Status = StoreFailed, 0
@@ -91,6 +96,10 @@ func (rc *receiver) runClaimed(w http.ResponseWriter, r *http.Request, e Event, 
 			e.Err = fmt.Errorf("receive: releasing the message: %w", err)
 		}
 		if e.Err != nil {
+			rc.OnEvent(r, e)
+		}
+		if overran {
+			e.Kind, e.Err = Overran, nil
 			rc.OnEvent(r, e)
 		}
 	}()

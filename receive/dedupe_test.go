@@ -42,7 +42,8 @@ func (s *remoteStore) Claim(ctx context.Context, key, token string, lease time.D
 		return false, false, err
 	}
 	s.keys = append(s.keys, key)
-	return s.MemoryStore.Claim(ctx, key, token, lease)
+	claimed, done, err := s.MemoryStore.Claim(ctx, key, token, lease)
+	return claimed, done, errors.Join(err, s.call(ctx, "Claim's reply"))
 }
 
 func (s *remoteStore) Finish(ctx context.Context, key, token string, keep time.Duration) error {
@@ -120,6 +121,8 @@ func TestLeaseAndKeep(t *testing.T) {
 
 		assert.Equal(t, http.StatusOK, retry(time.Second).Code)
 		close(stuck) // the late failure must not undo the finish
+		synctest.Wait()
+		assert.Equal(t, receive.Overran, h.lastEvent().Kind)
 		retry(7*24*time.Hour - 1)
 		assert.Equal(t, 2, h.runs)
 		retry(1)
@@ -189,6 +192,15 @@ func TestStoreFailures(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestALostReplyLeavesNoClaim(t *testing.T) {
+	store := &remoteStore{failing: "Claim's reply"}
+	h := newHarness(receive.Config{Verifier: verifier, Store: store}, nil)
+	assert.Equal(t, http.StatusServiceUnavailable, h.serve(request(signer, "msg_1", event)).Code)
+	store.failing = ""
+	assert.Equal(t, http.StatusOK, h.serve(request(signer, "msg_1", event)).Code)
+	assert.Equal(t, 1, h.runs)
 }
 
 func TestResponseControllerWorks(t *testing.T) {

@@ -18,6 +18,8 @@ const (
 	Duplicate EventKind = "duplicate"
 	// Running is a repeat of a message whose handler has not finished.
 	Running EventKind = "running"
+	// Overran is a handler that took longer than the lease, so a retry may have run beside it.
+	Overran EventKind = "overran"
 	// StoreFailed is an error from the Store.
 	StoreFailed EventKind = "store_failed"
 )
@@ -28,7 +30,7 @@ type Event struct {
 	Kind EventKind
 	// Status is what the middleware answers, or zero where the handler has answered.
 	Status int
-	// Err is the cause, or nil for Duplicate and Running.
+	// Err is the cause, or nil for Duplicate, Running and Overran.
 	Err error
 	// Scope is the one that Config.Lookup returned.
 	Scope string

@@ -7,6 +7,7 @@ package receive
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/stdwebhook/stdwebhook"
@@ -44,7 +45,10 @@ type receiver struct {
 func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := Event{Verifier: rc.Verifier}
 	if rc.Lookup != nil {
-		if e.Verifier, e.Scope, e.Err = rc.Lookup(r); e.Err != nil {
+		if e.Verifier, e.Scope, e.Err = rc.Lookup(r); e.Err == nil && e.Verifier == nil {
+			e.Err = errors.New("no verifier and no error; return ErrUnknownEndpoint if there is no such endpoint")
+		}
+		if e.Err != nil {
 			e.Kind, e.Status, e.Err = Unavailable, http.StatusServiceUnavailable, fmt.Errorf("receive: Lookup: %w", e.Err)
 			if errors.Is(e.Err, ErrUnknownEndpoint) {
 				e.Kind, e.Status = Refused, rc.RejectStatus
@@ -89,7 +93,7 @@ func (rc *receiver) classify(err error) (EventKind, int) {
 		return Refused, http.StatusRequestEntityTooLarge
 	}
 	for _, fault := range sendersFaults {
-		if errors.Is(err, fault) {
+		if errors.Is(err, fault) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return Refused, rc.RejectStatus
 		}
 	}

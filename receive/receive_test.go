@@ -81,6 +81,12 @@ func TestBodyFailures(t *testing.T) {
 	r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
 	assert.Equal(t, http.StatusServiceUnavailable, h.serve(r).Code)
 	assert.Equal(t, receive.Unavailable, h.lastEvent().Kind)
+
+	r = request(signer, "msg_1", event)
+	must(io.ReadAll(r.Body)) // the receiver's own fault, so the sender should retry
+	assert.Equal(t, http.StatusServiceUnavailable, h.serve(r).Code)
+	assert.ErrorContains(t, h.lastEvent().Err, "read it already")
+	assert.Equal(t, http.StatusUnauthorized, h.serve(request(must(stdwebhook.NewSigner(stdwebhook.GenerateSecret())), "msg_1", nil)).Code)
 	assert.Zero(t, h.runs)
 }
 
@@ -135,6 +141,7 @@ func TestSenselessConfigs(t *testing.T) {
 		"is 200":               {Verifier: verifier, RejectStatus: 200},
 		"is 500":               {Verifier: verifier, RejectStatus: 500},
 		"Config.Lease":         {Verifier: verifier, Store: store, Lease: -1},
+		"write a unit":         {Verifier: verifier, Store: store, Lease: 60},
 		"negative":             {Verifier: verifier, Store: store, Keep: -1},
 		"without Config.Store": {Verifier: verifier, Keep: time.Hour},
 		"MemoryStore is nil":   {Verifier: verifier, Store: (*receive.MemoryStore)(nil)},
