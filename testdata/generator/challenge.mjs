@@ -30,7 +30,7 @@ add("answer/8193-bytes", RECOMMENDED, "receiver", "invalid_header", "One byte ov
 const v2a = { secrets: [PAIR.private], endpoint: ENDPOINT };
 add("check/v1", REQUIRED, "sender", "valid", "The right answer.");
 add("check/v2a", REQUIRED, "sender", "valid", "The sender derives the public key from its private one.", v2a);
-add("check/old-secret", RECOMMENDED, "sender", "valid", "The receiver has not switched yet.", { secrets: [KEY, OLD], respond: () => answer(OLD, CHALLENGE) });
+add("check/old-secret", REQUIRED, "sender", "valid", "The receiver has not switched yet.", { secrets: [KEY, OLD], respond: () => answer(OLD, CHALLENGE) });
 add("check/other-endpoint", REQUIRED, "sender", "no_match", "The same key, and another endpoint id.", { ...v2a, respond: () => answer(PAIR.public, CHALLENGE, "ep_other") });
 add("check/empty", REQUIRED, "sender", "missing_header", "The endpoint answered 2xx without the header.", { respond: () => "" });
 for (const [name, level, respond, comment] of [
@@ -43,5 +43,5 @@ for (const [name, level, respond, comment] of [
   ["label-alone", REQUIRED, () => "v1,", "An empty answer is a prefix of every answer."],
   ["no-label", REQUIRED, (a) => a.slice(3), "The right bytes with no label."],
   ["other-label", REQUIRED, (a) => "v2a" + a.slice(2), "The right bytes under another label."],
-  ["two-entries", RECOMMENDED, (a) => `${a} ${answer(OLD, CHALLENGE)}`, "Exactly one entry is allowed."],
+  ["two-entries", REQUIRED, (a) => `${a} ${answer(OLD, CHALLENGE)}`, "Exactly one entry is allowed."],
 ]) add(`check/${name}`, level, "sender", "no_match", comment, { respond });

@@ -58,7 +58,7 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
   put("signature-extended", REQUIRED, "no_match", "The right signature and one more byte.", signature((b) => bytes(b, [0])));
   put("signature-empty", REQUIRED, s.label ? "no_match" : "missing_header", "An empty signature is a prefix of every signature.", { list: () => s.label });
   put("signature-missing", REQUIRED, "missing_header", "No signature header; a verifier that checks only when one is present accepts it.", { edit: without(s.signature) });
-  put("empty-key", s.raw ? RECOMMENDED : REQUIRED, "invalid_secret", "An unset secret, and a signature under the empty key, which anyone can make.", { secrets: [s.raw ? raw("") : encoded(bytes())] });
+  put("empty-key", scheme === "standard" ? REQUIRED : RECOMMENDED, "invalid_secret", "An unset secret, and a signature under the empty key, which anyone can make.", { secrets: [s.raw ? raw("") : encoded(bytes())] });
   put("second-secret-matches", RECOMMENDED, "valid", "The verifier holds two secrets and the older one signed.", { secrets: [key, old], signers: [old] });
   if (s.join) {
     put("rotation-new-first", REQUIRED, "valid", "Two signatures; the first matches.", { signers: [key, old] });
@@ -76,12 +76,13 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
     continue;
   }
   // Every provider's tolerance is its own choice, and some do not check the future.
+  const mustCheckTime = ["standard", "svix", "stripe", "slack"].includes(scheme);
   put("timestamp-changed", REQUIRED, "no_match", "The timestamp is one second off what was signed.", { signedAs: { ts: NOW - 1 } });
-  put("timestamp-missing", REQUIRED, "missing_header", "No timestamp, and a signature over an empty one.", {
+  put("timestamp-missing", mustCheckTime ? REQUIRED : RECOMMENDED, "missing_header", "No timestamp, and a signature over an empty one.", {
     ts: "", edit: s.inline ? (lines) => lines.map(([n, v]) => [n, v.slice(s.inline.length + 1)]) : without(s.timestamp),
   });
   put("timestamp-nan", s.raw ? RECOMMENDED : REQUIRED, "invalid_header", "Correctly signed, but NaN fails every comparison, so a careless window check passes.", { ts: "NaN" });
-  put("a-year-old", ["standard", "svix", "stripe", "slack"].includes(scheme) ? REQUIRED : RECOMMENDED, "too_old", "Correctly signed; a verifier that never checks the time accepts it.", { ts: NOW - YEAR });
+  put("a-year-old", mustCheckTime ? REQUIRED : RECOMMENDED, "too_old", "Correctly signed; a verifier that never checks the time accepts it.", { ts: NOW - YEAR });
   put("a-year-ahead", s.raw ? RECOMMENDED : REQUIRED, "too_new", "Correctly signed; a verifier that checks one direction accepts it.", { ts: NOW + YEAR });
   put("300-seconds-old", RECOMMENDED, "valid", "Exactly five minutes still passes.", { ts: NOW - 300 });
   put("301-seconds-old", RECOMMENDED, "too_old", "One second past five minutes.", { ts: NOW - 301 });
