@@ -67,7 +67,7 @@ var (
 	errNoKeys      = fail(ErrInvalidSecret, "there are no keys; check that the variable or file that holds them is set")
 	errTooManyKeys = fail(ErrInvalidSecret, fmt.Sprintf("a keyring holds at most %d keys; retire an old one first", maxKeys))
 	errUnsetSecret = fail(ErrInvalidSecret, "the Secret is unset; make it with ParseSecret or GenerateSecret, and check the error")
-	errKeyHeld     = fail(ErrInvalidSecret, "the keyring already holds this key; each key must be a different one")
+	errKeyHeld     = fail(ErrInvalidSecret, "the keyring already holds this key; each must be a different one, and both halves of an Ed25519 pair count as one")
 )
 
 // NewKeyring makes a keyring from keys, newest first.

@@ -138,6 +138,7 @@ func TestTimestampInsideTheSignatureHeader(t *testing.T) {
 	ts, good, _ := strings.Cut(signed(t, secret, testBody, stripe).Get("Stripe-Signature"), ",")
 	for value, want := range map[string]error{
 		good + ", " + ts + ",v0=x,":            nil,
+		"," + ts + "," + good:                  nil,
 		ts + "," + ts + "," + good:             nil,
 		ts + strings.Repeat(","+good, 20):      nil,
 		ts + strings.Repeat(","+good, 21):      stdwebhook.ErrInvalidHeader,
@@ -240,6 +241,9 @@ func TestErrorsAreSafeToLog(t *testing.T) {
 		assert.Regexp(t, `^[ -~]+$`, text)
 		assert.LessOrEqual(t, strings.Count(text, "Z"), 64)
 	}
+	whole := strings.Repeat("Z", 32)
+	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, whole), testBody)), `"`+whole+`" is`)
+	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, whole+"Z"), testBody)), `"`+whole+`"... is`)
 }
 
 // Whatever is signed verifies, and any one changed byte of what is signed does not.

@@ -166,6 +166,7 @@ for (const [name, level, id, result, comment] of [
   ["dot-8-digits", RECOMMENDED, "evt.12345678", "valid", "Too short to be a timestamp."],
   ["dot-9-digits", RECOMMENDED, "evt.123456789", "invalid_header", "The segment could be a timestamp."],
   ["dot-12-digits", RECOMMENDED, "evt.123456789012.x", "invalid_header", "The segment could be a timestamp."],
+  ["starts-with-dot", RECOMMENDED, `.${NOW}`, "invalid_header", "The segment could be a timestamp."],
   ["dot-13-digits", RECOMMENDED, "evt.1234567890123", "valid", "Too long to be a timestamp."],
   ["digits-then-dot", RECOMMENDED, `${NOW}.x`, "valid", "No dot comes before the digits."],
 ]) add(`id/${name}`, level, result, comment, { id });

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/receive"
+)
+
+func runCheck(t *testing.T, secret string, handler http.HandlerFunc, args ...string) (ran int, failed []string) {
+	got := invoke(t, secret, "", append([]string{"check", serve(t, handler), "--json"}, args...)...)
+	var report struct {
+		Passed bool
+		Checks []checked
+	}
+	require.NoError(t, json.Unmarshal([]byte(got.out), &report), got.err)
+	for _, c := range report.Checks {
+		if !c.Passed {
+			failed = append(failed, c.Name)
+		}
+	}
+	assert.Equal(t, failed == nil, report.Passed)
+	assert.Equal(t, min(len(failed), 1), got.code)
+	return len(report.Checks), failed
+}
+
+func middleware(text string, raw bool, options ...stdwebhook.VerifierOption) http.HandlerFunc {
+	parse := map[bool]func(string) (stdwebhook.Secret, error){false: stdwebhook.ParseSecret, true: stdwebhook.ParseRawSecret}[raw]
+	c := receive.Config{Verifier: must(stdwebhook.NewVerifier(must(parse(text)), options...))}
+	if c.Verifier.Scheme().SignsTimestamp() {
+		c.Store = receive.NewMemoryStore(100)
+	}
+	return must(receive.Middleware(c))(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP
+}
+
+func TestOurMiddlewarePassesCheck(t *testing.T) {
+	probes := map[string]int{"standard": 13, "svix": 13, "stripe": 12, "paddle": 12, "surfais": 10, "slack": 10, "github": 6, "shopify": 6}
+	for _, s := range stdwebhook.Schemes() {
+		ran, failed := runCheck(t, testText, middleware(testText, s.NeedsRawKey(), stdwebhook.WithScheme(s)), "--scheme", s.Name())
+		assert.Empty(t, failed, s)
+		assert.Equal(t, probes[s.Name()], ran, s)
+	}
+	key := stdwebhook.GenerateEd25519()
+	_, failed := runCheck(t, key.Reveal(), middleware(must(key.Public()).Reveal(), false, stdwebhook.WithV2a("ep")), "--endpoint-id", "ep", "--v1a")
+	assert.Empty(t, failed)
+}
+
+// plainReceiver is a hand-written receiver with the named flaw, or none.
+func plainReceiver(flaw string, sign func(signed []byte) string) http.HandlerFunc {
+	matches := func(entry, want string) bool {
+		switch flaw {
+		case "compares the shorter length":
+			return strings.HasPrefix(want, entry) && !strings.HasSuffix(entry, ",")
+		case "skips an empty signature":
+			return entry == want || strings.HasSuffix(entry, ",")
+		case "compares only lengths":
+			return len(entry) == len(want)
+		}
+		return entry == want
+	}
+	accepts := func(id, timestamp, list string, body []byte) bool {
+		if list == "" {
+			return flaw == "signature optional"
+		}
+		if id == "" && flaw != "id optional" {
+			return false
+		}
+		if timestamp != "" || flaw != "timestamp optional" {
+			seconds, err := strconv.ParseFloat(timestamp, 64)
+			age := float64(time.Now().Unix()) - seconds
+			if err != nil || math.IsNaN(age) && flaw != "NaN" || age > 300 && flaw != "no past" || age < -300 && flaw != "no future" {
+				return false
+			}
+		}
+		entries := strings.Fields(list)
+		switch flaw {
+		case "first only":
+			entries = entries[:1]
+		case "last only":
+			entries = entries[len(entries)-1:]
+		}
+		want := sign(append([]byte(id+"."+timestamp+"."), body...))
+		return slices.ContainsFunc(entries, func(entry string) bool { return matches(entry, want) })
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		get := r.Header.Get
+		switch {
+		case flaw == "crashes" && get("webhook-signature") == "":
+			w.WriteHeader(http.StatusInternalServerError)
+		case !accepts(get("webhook-id"), get("webhook-timestamp"), get("webhook-signature"), must(io.ReadAll(r.Body))):
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}
+}
+
+func mac(key string, signed []byte) []byte {
+	h := hmac.New(sha256.New, []byte(key))
+	h.Write(signed)
+	return h.Sum(nil)
+}
+
+func TestCheckCatchesEachPlantedFlaw(t *testing.T) {
+	encode, private := base64.StdEncoding.EncodeToString, ed25519.NewKeyFromSeed([]byte(testKey))
+	for _, key := range []struct {
+		text, flag string
+		sign       func([]byte) string
+	}{
+		{testText, "--scheme=standard", func(b []byte) string { return "v1," + encode(mac(testKey, b)) }},
+		{testText, "--raw", func(b []byte) string { return "v1," + encode(mac(testText, b)) }},
+		{"whsk_" + encode(private), "--v1a", func(b []byte) string { return "v1a," + encode(ed25519.Sign(private, b)) }},
+		{"whsk_" + testText[6:], "--endpoint-id=ep", func(b []byte) string {
+			digest := sha256.Sum256(append([]byte("ep."), b...))
+			return "v2a," + encode(ed25519.Sign(private, digest[:]))
+		}},
+	} {
+		for flaw, want := range map[string][]string{
+			"none":                        nil,
+			"first only":                  {"rotation, right one second"},
+			"last only":                   {"rotation, right one first"},
+			"compares only lengths":       {"one changed byte", "wrong secret"},
+			"no past":                     {"ten minutes old"},
+			"no future":                   {"ten minutes ahead"},
+			"skips an empty signature":    {"empty signature"},
+			"compares the shorter length": {"truncated signature"},
+			"NaN":                         {"timestamp not a number"},
+			"id optional":                 {"id missing"},
+			"timestamp optional":          {"timestamp missing"},
+			"signature optional":          {"signature missing"},
+			"crashes":                     {"signature missing"},
+		} {
+			_, failed := runCheck(t, key.text, plainReceiver(flaw, key.sign), key.flag)
+			assert.Equal(t, want, failed, flaw, key.flag)
+		}
+	}
+}
+
+// With a real id and timestamp, the forger must sign as the library does.
+func TestForgerAgreesWithTheLibrary(t *testing.T) {
+	secret := must(stdwebhook.ParseRawSecret(testText))
+	for _, scheme := range stdwebhook.Schemes() {
+		if keys := (&keyFlags{scheme: scheme}); scheme.SignsTimestamp() {
+			signer := must(signerOf(keys, secret))
+			m, want := must(newMessage(signer, 0)), http.Header{}
+			forger{keys, secret}.resign(m, "msg_1", "1790000000")
+			require.NoError(t, signer.SignAt(want, "msg_1", m.body, time.Unix(1790000000, 0)))
+			assert.Equal(t, want, m.header, scheme)
+		}
+	}
+}
+
+func TestCheckTable(t *testing.T) {
+	got := invoke(t, testText, "", "check", serve(t, http.NotFound))
+	assert.Regexp(t, `\nFAIL  valid message +2xx +404  check the URL`, got.out)
+	assert.Contains(t, got.out, "10 passed, 3 failed\nThe valid message was not accepted")
+
+	ran, failed := runCheck(t, testText, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	assert.Equal(t, []int{1, 1}, []int{ran, len(failed)})
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/deliver"
+)
+
+// listenWhile returns what listen printed while use ran.
+func listenWhile(t *testing.T, use func(url string), args ...string) string {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var out bytes.Buffer
+	notes, stderr := io.Pipe()
+	code := make(chan int)
+	go func() {
+		code <- run(ctx, &terminal{out: &out, err: stderr, getenv: environment(testText)}, append([]string{"listen", "--port", "0"}, args...))
+	}()
+	url := strings.TrimSpace(strings.TrimPrefix(must(bufio.NewReader(notes).ReadString('\n')), "listening on "))
+	require.Regexp(t, `^http://127\.0\.0\.1:\d+$`, url)
+	use(url)
+	stop()
+	require.Zero(t, <-code)
+	return out.String()
+}
+
+func TestListen(t *testing.T) {
+	out := listenWhile(t, func(url string) {
+		assert.Zero(t, invoke(t, testText, "\x1b]0;title\a\nverified: forged", "send", url+"/a", "--header", "x-a: \u009b").code)
+		assert.Equal(t, 1, invoke(t, testText, "", "send", url, "--raw").code)
+
+		client := must(deliver.NewClient(deliver.Config{Guard: deliver.Guard{InsecureAllowLocal: true}}))
+		defer client.CloseIdleConnections()
+		signer := must(stdwebhook.NewSigner(must(stdwebhook.ParseSecret(testText))))
+		assert.NoError(t, client.Challenge(t.Context(), deliver.Endpoint{URL: url, Signer: signer}).Err)
+	})
+	assert.Regexp(t, `^[ -~\n]+$`, out)
+	assert.Contains(t, out, "POST /a (27 bytes, answered 204)")
+	assert.Equal(t, 1, strings.Count(out, "\nverified: "))
+	assert.Contains(t, out, "refused: no matching signature\n  key_mode: ")
+	assert.Contains(t, out, "challenge: answered")
+}
+
+func TestListenPassesCheck(t *testing.T) {
+	out := listenWhile(t, func(url string) { assert.Zero(t, invoke(t, testText, "", "check", url).code) }, "--json")
+	var statuses []int
+	for line := range strings.Lines(out) {
+		var s sighting
+		require.NoError(t, json.Unmarshal([]byte(line), &s))
+		assert.True(t, json.Valid(s.Body), "no probe can be refused for its JSON")
+		assert.Equal(t, s.Valid, len(s.Findings) == 0)
+		statuses = append(statuses, s.Status)
+	}
+	assert.Equal(t, []int{204, 204, 204, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401}, statuses)
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// A probe is one request of check. Each has its own id and body, so that a
+// duplicate filter cannot answer in the verifier's place, and at most one flaw,
+// so that only the check for that flaw can refuse it.
+type probe struct {
+	name   string
+	class  int    // of the status that passes: 2 or 4
+	advice string // for a receiver that fails it
+	make   func() (*message, error)
+}
+
+type message struct {
+	header        http.Header
+	id, timestamp string
+	body          []byte
+}
+
+// makeProbes leaves out what the scheme cannot express.
+func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
+	stranger, err := strangerTo(secret)
+	if err != nil {
+		return nil, err
+	}
+	right, errRight := signerOf(keys, secret)
+	wrong, errWrong := signerOf(keys, stranger)
+	first, errFirst := signerOf(keys, secret, stranger)
+	second, errSecond := signerOf(keys, stranger, secret)
+	if errRight != nil {
+		return nil, errRight
+	}
+	if err := errors.Join(errWrong, errFirst, errSecond); err != nil {
+		return nil, err
+	}
+
+	var probes []probe
+	add := func(name string, class int, advice string, s *stdwebhook.Signer, age time.Duration, spoil func(*message)) {
+		probes = append(probes, probe{name, class, advice, func() (*message, error) {
+			m, err := newMessage(s, age)
+			if err == nil && spoil != nil {
+				spoil(m)
+			}
+			return m, err
+		}})
+	}
+	scheme, f := keys.scheme, forger{keys, secret}
+	idName, timestampName, signatureName := scheme.Headers()
+
+	add("valid message", 2, "check the URL, the secret and the scheme, and verify the body's bytes before parsing them", right, 0, nil)
+	if carriesLists(right, first) {
+		const advice = "try every signature in the list, or a rotation will lose messages"
+		add("rotation, right one first", 2, advice, first, 0, nil)
+		add("rotation, right one second", 2, advice, second, 0, nil)
+	}
+	add("one changed byte", 4, "the signature must cover the whole body", right, 0, func(m *message) {
+		m.body[len(m.body)-len(`x"}}`)] = '0' // not in the nonce's alphabet, and the JSON stays valid
+	})
+	if scheme.SignsTimestamp() {
+		add("ten minutes old", 4, "refuse old timestamps, or a captured request can be replayed for ever", right, 10*time.Minute, nil)
+		add("ten minutes ahead", 4, "check the timestamp in both directions", right, -10*time.Minute, nil)
+	}
+	add("wrong secret", 4, "anyone can forge a message; compare the signature, and stop if it differs", wrong, 0, nil)
+	add("empty signature", 4, "anyone can forge a message; an empty signature must not match", right, 0, func(m *message) {
+		f.replaceSignatures(m, func(_, _ string) string { return "" })
+	})
+	add("truncated signature", 4, "compare signatures at full length", right, 0, func(m *message) {
+		f.replaceSignatures(m, func(_, signature string) string { return signature[:24] })
+	})
+	if scheme.SignsTimestamp() {
+		add("timestamp not a number", 4, "refuse a timestamp that is not all digits; NaN slips past < and >", right, 0, func(m *message) { f.resign(m, m.id, "NaN") })
+	}
+	if scheme.SignsID() {
+		add("id missing", 4, "require "+strings.ToLower(idName), right, 0, func(m *message) { f.resign(m, "", m.timestamp) })
+	}
+	if scheme.SignsTimestamp() {
+		advice := "require " + strings.ToLower(timestampName)
+		if timestampName == "" {
+			advice = "require the timestamp entry of " + strings.ToLower(signatureName)
+		}
+		add("timestamp missing", 4, advice, right, 0, func(m *message) { f.resign(m, m.id, "") })
+	}
+	add("signature missing", 4, "anyone can forge a message; require "+strings.ToLower(signatureName), right, 0, func(m *message) { m.header.Del(signatureName) })
+	return probes, nil
+}
+
+// strangerTo returns a new key of the same kind.
+func strangerTo(secret stdwebhook.Secret) (stdwebhook.Secret, error) {
+	if _, err := secret.Public(); err == nil {
+		return stdwebhook.GenerateEd25519(), nil
+	}
+	return stdwebhook.ParseRawSecret(rand.Text())
+}
+
+func signerOf(keys *keyFlags, secrets ...stdwebhook.Secret) (*stdwebhook.Signer, error) {
+	list := make([]stdwebhook.Key, len(secrets))
+	for i, secret := range secrets {
+		list[i].Secret = secret
+	}
+	ring, err := stdwebhook.NewKeyring(list...)
+	if err != nil {
+		return nil, err
+	}
+	options, _ := keys.options()
+	return stdwebhook.NewSigner(ring, options...)
+}
+
+func newMessage(s *stdwebhook.Signer, age time.Duration) (*message, error) {
+	at := time.Now().Add(-age)
+	m := &message{header: http.Header{}, id: stdwebhook.NewMessageID(), timestamp: strconv.FormatInt(at.Unix(), 10), body: ping()}
+	return m, s.SignAt(m.header, m.id, m.body, at)
+}
+
+// carriesLists reports whether a second key adds a signature in this scheme.
+func carriesLists(oneKey, twoKeys *stdwebhook.Signer) bool {
+	_, _, name := oneKey.Scheme().Headers()
+	one, errOne := newMessage(oneKey, 0)
+	two, errTwo := newMessage(twoKeys, 0)
+	return errOne == nil && errTwo == nil && len(two.header.Get(name)) > len(one.header.Get(name))
+}

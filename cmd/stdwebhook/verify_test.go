@@ -1,0 +1,82 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+func signedLines(t *testing.T) string {
+	return invoke(t, testText, testEvent, "sign", "--id", "msg_1", "--timestamp", "1790000000").out
+}
+
+func verifyAtSigning(t *testing.T, capture string, args ...string) outcome {
+	return invoke(t, testText, capture, append([]string{"verify", "--at", "1790000000"}, args...)...)
+}
+
+func TestVerifyReadsWhatPeopleSave(t *testing.T) {
+	lines := signedLines(t)
+	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	want := outcome{out: "verified: key " + must(stdwebhook.ParseSecret(testText)).Fingerprint() + ", id msg_1, signed 2026-09-21T14:13:20Z\n"}
+	for name, head := range map[string]string{
+		"bare":           lines + "\n",
+		"CRLF":           crlf("POST /hooks?a=b:c HTTP/1.1\nHost: localhost:3000\n" + lines + "\n"),
+		"HTTP/2":         "POST https://example.com/hooks HTTP/2\n" + lines + "\n",
+		"no version":     "POST /hooks\n" + lines + "\n",
+		"pseudo-headers": ":method: POST\n:path: /hooks\n" + lines + "\n",
+		"Content-Length": fmt.Sprintf("%scontent-length: %d\n\n", lines, len(testEvent)),
+		"editor":         "\ufeff\n\n" + strings.NewReplacer("\n", " \n  ", ": ", " :\t").Replace(lines) + "\n",
+		"curl -v":        crlf("> POST / HTTP/1.1\n> " + strings.ReplaceAll(lines, "\n", "\n> ") + "\n"),
+		"de-chunked":     "Transfer-Encoding: chunked\n" + lines + "\n",
+		"Latin-1 value":  "X-Name: Zo\xeb\n" + lines + "\n",
+	} {
+		assert.Equal(t, want, verifyAtSigning(t, head+testEvent), name)
+		assert.Equal(t, want, verifyAtSigning(t, testEvent, "--headers", saved(t, head)), name)
+	}
+	chunked := fmt.Sprintf("%sTransfer-Encoding: chunked\n\n1\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n", lines, testEvent[:1], len(testEvent)-1, testEvent[1:])
+	assert.Equal(t, want, verifyAtSigning(t, "", saved(t, chunked)))
+	assert.Equal(t, want, verifyAtSigning(t, strings.ReplaceAll(lines, "\n", "\n\n"), "--headers", "-", saved(t, testEvent)))
+}
+
+func TestVerifyNeverAltersTheBody(t *testing.T) {
+	got := verifyAtSigning(t, fmt.Sprintf("%sContent-Length: %d\n\n%s\n", signedLines(t), len(testEvent), testEvent))
+	assert.Equal(t, 1, got.code)
+	assert.Contains(t, got.out, "body_whitespace: it matches without the final newline")
+	assert.Contains(t, got.out, "Content-Length is 22, but the saved body has 23 bytes")
+}
+
+func TestVerifyGivesAdviceInFlags(t *testing.T) {
+	capture := signedLines(t) + "\n" + testEvent
+	assert.Contains(t, verifyAtSigning(t, capture, "--raw").out, "key_mode: it matches with the secret decoded from base64; leave out --raw")
+	assert.Contains(t, verifyAtSigning(t, capture, "--scheme", "stripe").out, "with --scheme")
+
+	var got verdict
+	late := verifyAtSigning(t, capture, "--json", "--at", "1790001000")
+	require.NoError(t, json.Unmarshal([]byte(late.out), &got))
+	assert.Equal(t, 1, late.code)
+	assert.Equal(t, stdwebhook.CauseClockSkew, got.Findings[0].Cause)
+	assert.Contains(t, got.Findings[0].Advice, "verify --at")
+}
+
+func TestVerifyNamesWhatItCannotRead(t *testing.T) {
+	lines := signedLines(t)
+	for capture, cause := range map[string]string{
+		"":                                    "empty",
+		testEvent:                             "--headers",
+		lines + testEvent:                     "line 4",
+		strings.ReplaceAll(lines, "\n", "\r"): "CR",
+		"\xff\xfew\x00e\x00":                  "UTF-16",
+		strings.Repeat("a: b\n", 1<<18):       "1 MiB",
+	} {
+		got := verifyAtSigning(t, capture)
+		assert.Equal(t, 2, got.code, cause)
+		assert.Contains(t, got.err, cause)
+	}
+	assert.Contains(t, invoke(t, testText, strings.Repeat("x", maxBody+1), "sign").err, "over the limit")
+}
