@@ -5,12 +5,15 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
+	"crypto/fips140"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -109,6 +112,20 @@ func TestSecretLimitsAreInclusive(t *testing.T) {
 	assert.NoError(t, errOf(stdwebhook.ParseRawSecret(longest)))
 	assert.NoError(t, errOf(stdwebhook.ParseRawSecret("a")))
 	assert.ErrorIs(t, errOf(stdwebhook.SecretFromBytes([]byte(longest+"a"))), stdwebhook.ErrInvalidSecret)
+}
+
+// FIPS mode is chosen when a process starts, so this runs in one of its own.
+func TestShortKeysAreAnErrorInFIPSOnlyMode(t *testing.T) {
+	if !fips140.Enforced() {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test binary
+		child.Env = append(os.Environ(), "GODEBUG=fips140=only")
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, string(out))
+		return
+	}
+	assert.ErrorContains(t, errOf(stdwebhook.ParseRawSecret(testKey[:13])), "FIPS")
+	secret := rawSecret(testKey[:14])
+	assert.NoError(t, errOf(verifier(t, secret).Verify(signed(t, secret, testBody), testBody)))
 }
 
 func TestParseRawSecret(t *testing.T) {

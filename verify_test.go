@@ -186,6 +186,10 @@ func TestV1aChecksAreBounded(t *testing.T) {
 	assert.NoError(t, check(1, 9), "the 20th check")
 	assert.ErrorIs(t, check(2, 6), stdwebhook.ErrNoMatch, "the 21st check")
 	assert.ErrorContains(t, check(2, 6), "20 v1a checks")
+
+	h := plainHeader(testID, testTimestamp)
+	h.Set("webhook-signature", strings.Repeat(wrong, 20))
+	assert.ErrorContains(t, errOf(verifier(t, keys[0], v1a).Verify(h, testBody)), "not the sender's", "every check ran")
 }
 
 func TestBadOptions(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ const maxHeaderBytes = 1 << 20
 
 var (
 	requestLine = regexp.MustCompile(`^[A-Z]+\s+[^\s:]\S*(\s+(?i:HTTP)/[0-9.]+)?$`)
+	// What curl -v prints besides the request: remarks, the answer, and counts of data.
+	curlRemark = regexp.MustCompile(`^(\* |< |[{}] \[\d+ bytes data\])`)
 	// The name may be an HTTP/2 pseudo-header, such as :method.
 	headerLine = regexp.MustCompile("^(:?[A-Za-z0-9!#$%&'*+.^_`|~-]+)\\s*:(.*)$")
 )
@@ -25,7 +28,9 @@ func parseRequest(data []byte) (http.Header, []byte, error) {
 	h, body, err := parseHeaders(data, true)
 	// Chunks are framing, not body. Most tools remove them and keep the header.
 	if strings.EqualFold(h.Get("Transfer-Encoding"), "chunked") {
-		if joined, err := io.ReadAll(httputil.NewChunkedReader(bytes.NewReader(body))); err == nil {
+		framed := bufio.NewReader(bytes.NewReader(body))
+		joined, broken := io.ReadAll(httputil.NewChunkedReader(framed))
+		if after, _ := io.ReadAll(framed); broken == nil && len(bytes.TrimSpace(after)) == 0 {
 			body = joined
 		}
 	}
@@ -45,6 +50,7 @@ func parseHeaders(data []byte, bodyFollows bool) (h http.Header, rest []byte, er
 		switch {
 		case strings.Contains(line, "\x00"):
 			return nil, nil, errors.New("the headers are not UTF-8 text; if they were saved as UTF-16, capture the request again as plain bytes")
+		case (len(h) == 0 || !bodyFollows) && curlRemark.MatchString(string(raw)):
 		case strings.Contains(line, "\r"):
 			return nil, nil, fmt.Errorf("line %d has a CR inside; save the headers with LF or CRLF line ends", number)
 		case line == "" && bodyFollows && len(h) > 0:
@@ -53,9 +59,9 @@ func parseHeaders(data []byte, bodyFollows bool) (h http.Header, rest []byte, er
 		case match != nil:
 			h.Add(match[1], strings.TrimSpace(match[2]))
 		case len(h) == 0 && bodyFollows:
-			return nil, nil, fmt.Errorf(`line %d is not a "name: value" header; if this is the body alone, give the headers with --headers`, number)
+			return nil, nil, fmt.Errorf(`line %d (%.16q) is not a "name: value" header; if this is the body alone, give the headers with --headers`, number, line)
 		default:
-			return nil, nil, fmt.Errorf(`line %d is not a "name: value" header; each header takes one line, and an empty line comes before a body`, number)
+			return nil, nil, fmt.Errorf(`line %d (%.16q) is not a "name: value" header; each takes one line, and an empty line comes before a body`, number, line)
 		}
 	}
 	if len(h) == 0 {

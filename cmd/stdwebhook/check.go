@@ -11,7 +11,7 @@ import (
 var checkCommand = command{
 	name: "check", operands: "URL", minArgs: 1, maxArgs: 1,
 	summary: "Test your own receiver, written in any language",
-	help: `It posts up to 13 pings. The valid ones must get a 2xx and the flawed ones a 4xx.
+	help: `It posts up to 16 pings. The valid ones must get a 2xx and the flawed ones a 4xx.
 The receiver must hold the first secret of a list, and accept an event of the type "ping".
 
 Example:
@@ -59,7 +59,7 @@ func check(ctx context.Context, t *terminal, p *poster, probes []probe) error {
 			c.Advice = "senders do not follow redirects; use the final URL"
 		case a.Status/100 == 5 && probe.class == 4:
 			c.Advice = "the receiver failed instead of refusing; catch the error and answer 4xx"
-		default:
+		case i == 0 || probe.class == 4 || results[0].Passed:
 			c.Advice = probe.advice
 		}
 		if results = append(results, c); i == 0 && a.Error != "" {

@@ -49,7 +49,7 @@ func middleware(text string, raw bool, options ...stdwebhook.VerifierOption) htt
 }
 
 func TestOurMiddlewarePassesCheck(t *testing.T) {
-	probes := map[string]int{"standard": 13, "svix": 13, "stripe": 12, "paddle": 12, "surfais": 10, "slack": 10, "github": 6, "shopify": 6}
+	probes := map[string]int{"standard": 16, "svix": 16, "stripe": 15, "paddle": 15, "surfais": 12, "slack": 12, "github": 8, "shopify": 8}
 	for _, s := range stdwebhook.Schemes() {
 		ran, failed := runCheck(t, testText, middleware(testText, s.NeedsRawKey(), stdwebhook.WithScheme(s)), "--scheme", s.Name())
 		assert.Empty(t, failed, s)
@@ -69,13 +69,19 @@ func plainReceiver(flaw string, sign func(signed []byte) string) http.HandlerFun
 		case "skips an empty signature":
 			return entry == want || strings.HasSuffix(entry, ",")
 		case "compares only lengths":
-			return len(entry) == len(want)
+			return len(entry) == len(want) && entry[:2] == want[:2]
 		}
 		return entry == want
 	}
 	accepts := func(id, timestamp, list string, body []byte) bool {
 		if list == "" {
 			return flaw == "signature optional"
+		}
+		if flaw == "fails only a known label" && strings.HasPrefix(list, "v9,") {
+			return true
+		}
+		if flaw == "writes the JSON again" {
+			body = must(json.Marshal(json.RawMessage(body)))
 		}
 		if id == "" && flaw != "id optional" {
 			return false
@@ -100,7 +106,8 @@ func plainReceiver(flaw string, sign func(signed []byte) string) http.HandlerFun
 	return func(w http.ResponseWriter, r *http.Request) {
 		get := r.Header.Get
 		switch {
-		case flaw == "crashes" && get("webhook-signature") == "":
+		case flaw == "blank header" && slices.Equal(r.Header.Values("webhook-signature"), []string{""}):
+		case flaw == "crashes" && r.Header.Values("webhook-signature") == nil:
 			w.WriteHeader(http.StatusInternalServerError)
 		case !accepts(get("webhook-id"), get("webhook-timestamp"), get("webhook-signature"), must(io.ReadAll(r.Body))):
 			w.WriteHeader(http.StatusBadRequest)
@@ -140,11 +147,14 @@ func TestCheckCatchesEachPlantedFlaw(t *testing.T) {
 			"NaN":                         {"timestamp not a number"},
 			"id optional":                 {"id missing"},
 			"timestamp optional":          {"timestamp missing"},
-			"signature optional":          {"signature missing"},
+			"signature optional":          {"blank signature header", "signature missing"},
+			"blank header":                {"blank signature header"},
+			"fails only a known label":    {"unknown label alone"},
+			"writes the JSON again":       {"valid, unusual JSON"},
 			"crashes":                     {"signature missing"},
 		} {
 			_, failed := runCheck(t, key.text, plainReceiver(flaw, key.sign), key.flag)
-			assert.Equal(t, want, failed, flaw, key.flag)
+			assert.Equal(t, want, failed, "%s, with %s", flaw, key.flag)
 		}
 	}
 }
@@ -158,7 +168,7 @@ func TestForgerAgreesWithTheLibrary(t *testing.T) {
 			m, want := must(newMessage(signer, 0)), http.Header{}
 			forger{keys, secret}.resign(m, "msg_1", "1790000000")
 			require.NoError(t, signer.SignAt(want, "msg_1", m.body, time.Unix(1790000000, 0)))
-			assert.Equal(t, want, m.header, scheme)
+			assert.Equal(t, want, m.header, "signedPrefixes needs a row for %s", scheme)
 		}
 	}
 }
@@ -166,7 +176,8 @@ func TestForgerAgreesWithTheLibrary(t *testing.T) {
 func TestCheckTable(t *testing.T) {
 	got := invoke(t, testText, "", "check", serve(t, http.NotFound))
 	assert.Regexp(t, `\nFAIL  valid message +2xx +404  check the URL`, got.out)
-	assert.Contains(t, got.out, "10 passed, 3 failed\nThe valid message was not accepted")
+	assert.NotContains(t, got.out, "try every signature")
+	assert.Contains(t, got.out, "12 passed, 4 failed\nThe valid message was not accepted")
 
 	ran, failed := runCheck(t, testText, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	assert.Equal(t, []int{1, 1}, []int{ran, len(failed)})

@@ -19,13 +19,14 @@ type forger struct {
 	secret stdwebhook.Secret
 }
 
-// signedPrefixes has a row for each scheme that signs a timestamp.
+// signedPrefixes has a row for each scheme that signs more than the body.
 var signedPrefixes = map[string]string{
 	"standard": "ID.TS.", "svix": "ID.TS.", "surfais": "TS.", "stripe": "TS.", "paddle": "TS:", "slack": "v0:TS:",
 }
 
 var (
 	signatureEntry = regexp.MustCompile(`(v[12]a,)?([A-Za-z0-9+/]{43,}=*)`)
+	signatureLabel = regexp.MustCompile(`(^|[ ,;])[vh][12]a?([,=])`)
 	timestampEntry = regexp.MustCompile(`^(\w+=)\d+(.)`)
 )
 
@@ -46,7 +47,7 @@ func (f forger) resign(m *message, id, timestamp string) {
 			m.header.Set(name, value)
 		}
 	}
-	if timestampName == "" {
+	if timestampName == "" && f.keys.scheme.SignsTimestamp() {
 		entry := "${1}" + timestamp + "${2}"
 		if timestamp == "" {
 			entry = ""

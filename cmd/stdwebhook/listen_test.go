@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,5 +62,5 @@ func TestListenPassesCheck(t *testing.T) {
 		assert.Equal(t, s.Valid, len(s.Findings) == 0)
 		statuses = append(statuses, s.Status)
 	}
-	assert.Equal(t, []int{204, 204, 204, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401}, statuses)
+	assert.Equal(t, append(slices.Repeat([]int{204}, 4), slices.Repeat([]int{401}, 12)...), statuses)
 }

@@ -50,6 +50,10 @@ func run(ctx context.Context, t *terminal, args []string) (exitCode int) {
 }
 
 func dispatch(ctx context.Context, t *terminal, args []string) error {
+	if len(args) > 1 && args[0] == "--json" {
+		args = append([]string{args[1], args[0]}, args[2:]...)
+	}
+	t.json = slices.Contains(args, "--json") // for errors that come before the flag is parsed
 	if len(args) == 0 {
 		_, _ = io.WriteString(t.err, overview())
 		return errors.New("name a command")
@@ -72,7 +76,7 @@ func dispatch(ctx context.Context, t *terminal, args []string) error {
 
 	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.BoolVar(&t.json, "json", false, "print JSON, one object a line")
+	flags.BoolVar(&t.json, "json", t.json, "print JSON, one object a line")
 	act := c.setup(flags)
 	operands, err := parseAnywhere(flags, args[1:])
 	switch {
@@ -82,7 +86,7 @@ func dispatch(ctx context.Context, t *terminal, args []string) error {
 	case err != nil:
 		return fmt.Errorf("%w; run stdwebhook help %s", err, c.name)
 	case len(operands) < c.minArgs || len(operands) > c.maxArgs:
-		return fmt.Errorf("wrong number of arguments; usage: %s", c.synopsis())
+		return fmt.Errorf("wrong number of arguments for %s; run stdwebhook help %s", c.synopsis(), c.name)
 	}
 	return act(ctx, t, operands)
 }

@@ -40,6 +40,7 @@ func TestUsageErrors(t *testing.T) {
 		{testText, "verify --headers -", "cannot hold both"},
 		{testText, "send localhost:3000", "http://"},
 		{testText, "send http://127.0.0.1:1 --header x", "name: value"},
+		{testText, "send http://127.0.0.1:1 --header webhook-id:x", "--id"},
 		{testText, "check http://127.0.0.1:1 --timeout 0s", "positive"},
 		{testText, "listen --port 70000", "--port"},
 		{"", "sign", secretVariable},
@@ -56,7 +57,9 @@ func TestUsageErrors(t *testing.T) {
 		assert.NotContains(t, got.err, testText[6:20])
 		assert.Empty(t, got.out)
 	}
-	assert.Regexp(t, `^\{"error":"no secret.*"\}\n$`, invoke(t, "", "", "sign", "--json").out)
+	for _, args := range []string{"sign --json", "--json sign", "sign --bogus --json"} {
+		assert.Regexp(t, `^\{"error":"(no secret|flag).*"\}\n$`, invoke(t, "", "", strings.Fields(args)...).out)
+	}
 }
 
 func TestSecret(t *testing.T) {
@@ -96,6 +99,7 @@ func TestSend(t *testing.T) {
 	got := invoke(t, testText, "", "send", url, "--id", "msg_1")
 	assert.Zero(t, got.code)
 	assert.Contains(t, <-bodies, `"type":"ping"`)
+	assert.Contains(t, got.err, "sending a ping")
 	assert.Regexp(t, `^delivered: 200 OK in \d+ ms, id msg_1\n`, got.out)
 	assert.Contains(t, got.out, `  | thanks\x1b[2J\u009b\u202e\r\xff`+"\n  | delivered: 200\n")
 

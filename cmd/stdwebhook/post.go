@@ -11,8 +11,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/stdwebhook/stdwebhook"
 )
 
 // A poster posts to the URL that the user named. That is their own choice, so
@@ -28,8 +31,14 @@ func addPostFlags(flags *flag.FlagSet) *poster {
 	flags.DurationVar(&p.timeout, "timeout", 15*time.Second, "how long to wait for an answer, as a `TIME` such as 15s, the default")
 	flags.Func("header", "also send this `LINE`, such as 'x-tenant: 7'; may be repeated", func(line string) error {
 		match := headerLine.FindStringSubmatch(strings.TrimSpace(line))
-		if match == nil {
+		if match == nil || strings.HasPrefix(match[1], ":") {
 			return errors.New(`write it as "name: value"`)
+		}
+		if slices.ContainsFunc(stdwebhook.Schemes(), func(s stdwebhook.Scheme) bool {
+			id, timestamp, signature := s.Headers()
+			return slices.Contains([]string{id, timestamp, signature}, http.CanonicalHeaderKey(match[1]))
+		}) {
+			return errors.New("signing sets that header; to choose the id, use send --id")
 		}
 		p.header.Add(match[1], strings.TrimSpace(match[2]))
 		return nil

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,8 +58,13 @@ func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
 	scheme, f := keys.scheme, forger{keys, secret}
 	idName, timestampName, signatureName := scheme.Headers()
 
-	add("valid message", 2, "check the URL, the secret and the scheme, and verify the body's bytes before parsing them", right, 0, nil)
-	if carriesLists(right, first) {
+	add("valid message", 2, "check the URL, the secret and the scheme", right, 0, nil)
+	add("valid, unusual JSON", 2, "verify the bytes as received; do not parse, trim or decode them first", right, 0, func(m *message) {
+		m.body = slices.Concat([]byte(`{ "unusual" :[1.0,  "é\u00e9\/<"],`), m.body[1:], []byte("\r\n"))
+		f.resign(m, m.id, m.timestamp)
+	})
+	lists := carriesLists(right, first)
+	if lists {
 		const advice = "try every signature in the list, or a rotation will lose messages"
 		add("rotation, right one first", 2, advice, first, 0, nil)
 		add("rotation, right one second", 2, advice, second, 0, nil)
@@ -74,6 +80,12 @@ func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
 	add("empty signature", 4, "anyone can forge a message; an empty signature must not match", right, 0, func(m *message) {
 		f.replaceSignatures(m, func(_, _ string) string { return "" })
 	})
+	add("blank signature header", 4, "anyone can forge a message; a blank header is a missing one", right, 0, func(m *message) { m.header.Set(signatureName, "") })
+	if lists {
+		add("unknown label alone", 4, "anyone can forge a message; refuse unless some signature matches", wrong, 0, func(m *message) {
+			m.header.Set(signatureName, signatureLabel.ReplaceAllString(m.header.Get(signatureName), "${1}v9${2}"))
+		})
+	}
 	add("truncated signature", 4, "compare signatures at full length", right, 0, func(m *message) {
 		f.replaceSignatures(m, func(_, signature string) string { return signature[:24] })
 	})

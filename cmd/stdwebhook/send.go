@@ -39,13 +39,17 @@ Example:
 }
 
 func eventToSend(t *terminal, args []string) (body []byte, err error) {
-	if len(args) > 0 || !t.interactive() {
-		body, err = t.read(fileOperand(args), maxBody)
+	if len(args) > 0 {
+		return t.read(args[0], maxBody)
 	}
-	if len(args) == 0 && len(body) == 0 {
-		body = ping()
+	if !t.interactive() {
+		t.note("reading the event from standard input")
+		if body, err = t.read("-", maxBody); err != nil || len(body) > 0 {
+			return body, err
+		}
 	}
-	return body, err
+	t.note("no event was given, so sending a ping")
+	return ping(), nil
 }
 
 func printDelivery(t *terminal, id string, a answer) error {

@@ -119,6 +119,8 @@ func (t *terminal) read(path string, limit int) ([]byte, error) {
 // inFlagTerms turns the library's advice about Go calls into advice about flags.
 var inFlagTerms = strings.NewReplacer(
 	"stdwebhook: ", "",
+	"the keyring already holds this key", "the list has one key twice",
+	"pair count as one", "pair count as one: keep the whsk_ line to sign, or the whpk_ line to verify",
 	"give that text to ParseRawSecret", "use that text with --raw",
 	"read it with ParseSecret", "leave out --raw",
 	"use ParseSecret", "leave out --raw",

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 )
 
@@ -31,8 +32,8 @@ Example:
 				return err
 			}
 			result := judge(verifier, h, body, now())
-			if declared, err := strconv.Atoi(h.Get("Content-Length")); err == nil && declared != len(body) && !result.Valid {
-				result.Notes = append(result.Notes, fmt.Sprintf("Content-Length is %d, but the saved body has %d bytes", declared, len(body)))
+			if !result.Valid {
+				result.Notes = framingNotes(h, body)
 			}
 			if t.json {
 				t.printJSON(result)
@@ -45,6 +46,19 @@ Example:
 			return nil
 		}
 	},
+}
+
+var chunkSize = regexp.MustCompile(`^[0-9a-fA-F]+\r?\n`)
+
+// framingNotes points out signs that the body was not saved as it was sent.
+func framingNotes(h http.Header, body []byte) (notes []string) {
+	if declared, err := strconv.Atoi(h.Get("Content-Length")); err == nil && declared != len(body) {
+		notes = append(notes, fmt.Sprintf("Content-Length is %d, but the saved body has %d bytes", declared, len(body)))
+	}
+	if h.Get("Transfer-Encoding") != "" && chunkSize.Match(body) {
+		notes = append(notes, "the body still has chunked framing, which is removed only when it is whole, has CRLF line ends and follows the headers in one file")
+	}
+	return notes
 }
 
 func readCapture(t *terminal, headersFile, file string) (http.Header, []byte, error) {

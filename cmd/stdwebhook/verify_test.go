@@ -41,6 +41,12 @@ func TestVerifyReadsWhatPeopleSave(t *testing.T) {
 	}
 	chunked := fmt.Sprintf("%sTransfer-Encoding: chunked\n\n1\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n", lines, testEvent[:1], len(testEvent)-1, testEvent[1:])
 	assert.Equal(t, want, verifyAtSigning(t, "", saved(t, chunked)))
+	for _, damaged := range []string{chunked + "junk", strings.ReplaceAll(chunked, "\r", "")} {
+		assert.Contains(t, verifyAtSigning(t, damaged).out, "still has chunked framing")
+	}
+	curl := "*   Trying 127.0.0.1:80...\n> POST / HTTP/1.1\r\n> " + strings.ReplaceAll(lines, "\n", "\r\n> ") +
+		"\r\n} [22 bytes data]\n< HTTP/1.1 200 OK\r\n< webhook-id: the answer's\r\n< \r\n* Closing\n"
+	assert.Equal(t, want, verifyAtSigning(t, testEvent, "--headers", saved(t, curl)))
 	assert.Equal(t, want, verifyAtSigning(t, strings.ReplaceAll(lines, "\n", "\n\n"), "--headers", "-", saved(t, testEvent)))
 }
 
