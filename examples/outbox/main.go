@@ -29,8 +29,9 @@ var errUsage = errors.New(`usage: outbox                            a demonstrat
   log ACCOUNT                print the latest messages
   reseal                     move every secret to the current master secret
 
-A command needs OUTBOX_DATABASE, a postgres:// URL or a SQLite file, and
-OUTBOX_MASTER_SECRETS, separated by spaces with the current one first.`)
+A command needs these variables:
+  OUTBOX_DATABASE            a postgres:// URL or a SQLite file
+  OUTBOX_MASTER_SECRETS      separated by spaces, the current one first`)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
