@@ -5,6 +5,7 @@ package main
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -107,6 +108,19 @@ func TestLimitsHoldAcrossInstances(t *testing.T) {
 
 		require.NoError(t, rigs[0].DeleteEndpoint(t.Context(), acme, all[0].ID))
 		rigs[1].add(Settings{URL: unusedURL})
+
+		// The save quota's lock spreads those calls out, so race for the last place without it.
+		last := all[1].ID
+		for round := range 10 {
+			require.NoError(t, rigs[0].DeleteEndpoint(t.Context(), acme, last))
+			errs = together(8, func(i int) error {
+				return rigs[i%2].insertEndpoint(t.Context(), endpointRow{account: acme, Endpoint: Endpoint{ID: fmt.Sprint(round, "-", i)}})
+			})
+			require.Len(t, errs, 7)
+			all, err = rigs[0].Endpoints(t.Context(), acme)
+			require.NoError(t, err)
+			last = all[19].ID
+		}
 	})
 }
 
