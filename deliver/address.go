@@ -29,6 +29,7 @@ func prefixes(texts ...string) (list []netip.Prefix) {
 
 // CheckAddr returns [ErrAddress] unless webhooks may go to addr. An IPv4-mapped
 // or NAT64 address is judged by the IPv4 address inside it, and a zone is refused.
+// The error leaves the address out, or a customer could map your internal names.
 func (g Guard) CheckAddr(addr netip.Addr) error {
 	if err := g.checkSettings(); err != nil {
 		return err
@@ -48,11 +49,11 @@ func (g Guard) CheckAddr(addr netip.Addr) error {
 	}
 	switch {
 	case slices.ContainsFunc(g.Deny, func(p netip.Prefix) bool { return covers(p) || p.Contains(addr.Unmap()) }):
-		return fmt.Errorf("%w: the sender refuses %s", ErrAddress, addr)
+		return fmt.Errorf("%w: the sender refuses its range", ErrAddress)
 	case slices.ContainsFunc(g.Allow, covers), g.InsecureAllowLocal && addr.IsLoopback():
 		return nil
 	case slices.ContainsFunc(reserved, covers), inner.Is6() && !globalIPv6.Contains(inner):
-		return fmt.Errorf("%w: %s is in a private or reserved range", ErrAddress, addr)
+		return fmt.Errorf("%w: it is in a private or reserved range", ErrAddress)
 	}
 	return nil
 }

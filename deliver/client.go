@@ -45,6 +45,9 @@ func (c *Client) CloseIdleConnections() {
 //
 // A URL, header, id or body that breaks a rule is [Final], and nothing is sent. An
 // address refused when connecting is a [Retry], since DNS can be mended.
+//
+// If ctx is cancelled, as at a shutdown, do not count the attempt. A key in a KMS
+// needs a time limit of its own, because a crypto.Signer cannot be interrupted.
 func (c *Client) Send(ctx context.Context, to Endpoint, id string, body []byte) Result {
 	result, _ := c.attempt(ctx, to, id, body, "")
 	return result
@@ -81,6 +84,7 @@ func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byt
 	defer func() { result.Duration = time.Since(start) }()
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
+	ctx, watch := newWatch(ctx)
 
 	req, err := c.newRequest(ctx, to, body)
 	if err != nil {
@@ -89,7 +93,7 @@ func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byt
 	if err := to.Signer.Sign(req.Header, id, body); errors.Is(err, stdwebhook.ErrInvalidHeader) {
 		return Result{Outcome: Final, Err: err}, nil
 	} else if err != nil {
-		return Result{Outcome: Retry, Err: err}, nil // a KMS can come back
+		return Result{Outcome: Retry, Err: &signingError{err}}, nil // a KMS can come back
 	}
 	if challenge != "" {
 		req.Header.Set(stdwebhook.HeaderChallenge, challenge)
@@ -99,6 +103,9 @@ func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byt
 		return Result{Outcome: Retry, Err: &networkError{err}}, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if resp.ProtoMajor == 2 {
+		watch.closeIfStuck(c.config.Timeout)
+	}
 	return c.config.judge(resp), resp.Header
 }
 

@@ -91,11 +91,17 @@ func TestRefusedBeforeSending(t *testing.T) {
 	result := client.Send(cancelled, to, "msg_1", event)
 	assert.Equal(t, deliver.Retry, result.Outcome)
 	assert.ErrorIs(t, result.Err, context.Canceled)
+	assert.Zero(t, deliver.Health{}.After(result, time.Now()))
+	assert.Equal(t, context.Canceled, deliver.Guard{Resolver: silentDNS()}.CheckResolved(cancelled, "https://hooks.example"))
 
 	_, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 	to.Signer = must(stdwebhook.NewSigner(must(stdwebhook.SecretFromSigner(failingKMS{private})), stdwebhook.WithV2a("ep")))
-	assert.Equal(t, deliver.Retry, client.Send(t.Context(), to, "msg_1", event).Outcome)
+	result = client.Send(t.Context(), to, "msg_1", event)
+	assert.Equal(t, deliver.Retry, result.Outcome)
+	assert.ErrorIs(t, result.Err, io.EOF)
+	assert.NotContains(t, result.Err.Error(), "EOF")
+	assert.Zero(t, deliver.Health{}.After(result, time.Now()))
 }
 
 func TestSenselessConfigs(t *testing.T) {

@@ -38,7 +38,8 @@ type Config struct {
 	TLSConfig *tls.Config
 	// InsecureProxy sends every request through this proxy. The Guard then checks
 	// only a URL's form when sending, so the proxy must refuse private addresses
-	// itself. A proxy named in the environment is never used.
+	// itself, and net/http waits a minute for its tunnel before dropping the
+	// connection. A proxy named in the environment is never used.
 	InsecureProxy *url.URL
 }
 
@@ -79,7 +80,7 @@ func (c *Config) transport() *http.Transport {
 	// A dial outlives its request's context, so it and the handshake need limits of their own.
 	dialer := &net.Dialer{Timeout: c.ConnectTimeout, Resolver: c.Guard.Resolver, Control: c.Guard.control}
 	t := &http.Transport{
-		DialContext:            dialer.DialContext,
+		DialContext:            watchedDial(dialer),
 		TLSHandshakeTimeout:    c.ConnectTimeout,
 		TLSClientConfig:        c.TLSConfig.Clone(),
 		DisableCompression:     true, // or an answer is inflated without a limit

@@ -67,7 +67,7 @@ func (c *Client) copyHeaders(dst http.Header, to Endpoint) error {
 		case !utf8.ValidString(values[0]) || strings.ContainsFunc(values[0], isControl):
 			return fmt.Errorf("%w: that of %q has a line break, a control character or bytes that are not UTF-8", ErrHeaderValue, name)
 		}
-		dst[name] = []string{values[0]}
+		dst[name] = []string{strings.Trim(values[0], " ")} // HTTP/2 would not trim it
 	}
 	return nil
 }

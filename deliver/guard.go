@@ -58,7 +58,9 @@ func (g Guard) CheckResolved(ctx context.Context, rawURL string) error {
 		return err
 	}
 	addrs, err := g.Resolver.LookupNetIP(ctx, "ip", u.Hostname())
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return context.Canceled // no fault of the URL's
+	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnresolved, &networkError{err})
 	}
 	for _, addr := range addrs {

@@ -141,6 +141,7 @@ func TestAChangeOfDNSCannotSlipThrough(t *testing.T) {
 	result := client.Send(t.Context(), to, "msg_1", event)
 	assert.Equal(t, deliver.Retry, result.Outcome)
 	assert.ErrorIs(t, result.Err, deliver.ErrAddress)
+	assert.NotContains(t, result.Err.Error(), "127.0.0.1")
 }
 
 func TestCustomHeaders(t *testing.T) {

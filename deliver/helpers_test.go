@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -77,11 +78,13 @@ func readRequest(conn net.Conn) {
 	}
 }
 
+var transportFrame = regexp.MustCompile(`net/http\.\(\*(persistConn|Transport|http2ClientConn|http2clientStream)\)`)
+
 func assertNoTransportGoroutines(t *testing.T) {
 	assert.EventuallyWithT(t, func(c *assert.CollectT) {
 		stacks := make([]byte, 1<<20)
 		text := string(stacks[:runtime.Stack(stacks, true)])
-		assert.False(c, strings.Contains(text, "net/http.(*persistConn)") || strings.Contains(text, "net/http.(*Transport)"), text)
+		assert.False(c, transportFrame.MatchString(text), text)
 	}, patience, time.Millisecond)
 }
 

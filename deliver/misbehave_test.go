@@ -62,6 +62,7 @@ func TestMisbehavingEndpoints(t *testing.T) {
 		"echoes the request":  {reply("POST /PRIVATE HTTP/1.1\r\n\r\n", "", 0), long, deliver.Retry, 0, "malformed"},
 		"echoes in a header":  {reply(ok+"PRIVATE \x1b[2J\r\n\r\n", "", 0), long, deliver.Retry, 0, "malformed"},
 		"echoes in a folding": {reply(ok+" PRIVATE\r\n\r\n", "", 0), long, deliver.Retry, 0, "malformed"},
+		"closes":              {func(conn *net.TCPConn) { readRequest(conn); _ = conn.CloseWrite() }, long, deliver.Retry, 0, "without answering"},
 		"resets": {func(conn *net.TCPConn) {
 			readRequest(conn)
 			_ = conn.SetLinger(0)

@@ -96,6 +96,12 @@ func retryAfter(value string, limit time.Duration) time.Duration {
 	return 0
 }
 
+// signingError keeps a KMS's error for errors.Unwrap, and out of what a customer sees.
+type signingError struct{ cause error }
+
+func (e *signingError) Unwrap() error { return e.cause }
+func (e *signingError) Error() string { return "deliver: the sender's key failed to sign" }
+
 // networkError keeps its cause for errors.Is, but prints only what a customer may see.
 type networkError struct{ cause error }
 
@@ -107,6 +113,9 @@ func (e *networkError) Error() string {
 			return "no such host: " + dns.Name
 		}
 		return "DNS gave no answer for " + dns.Name // its own text names the sender's DNS server
+	}
+	if errors.Is(e.cause, io.EOF) || errors.Is(e.cause, io.ErrUnexpectedEOF) {
+		return "the endpoint closed the connection without answering"
 	}
 	text := e.cause.Error()
 	if op, ok := errors.AsType[*net.OpError](e.cause); ok {

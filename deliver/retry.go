@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -79,15 +80,16 @@ type Health struct {
 	FailingSince time.Time // the first of them
 }
 
-// After returns the health that follows an attempt made at now. A message refused
-// before it was sent says nothing about the endpoint, and changes nothing.
+// After returns the health that follows an attempt made at now. The sender's own
+// failures change nothing: a refused message, a cancelled context, a KMS outage.
 func (h Health) After(r Result, now time.Time) Health {
+	_, unsigned := errors.AsType[*signingError](r.Err)
 	switch {
 	case r.Outcome == Delivered:
 		return Health{}
-	case r.Outcome == Final && r.Status == 0:
+	case r.Outcome == Final && r.Status == 0, unsigned, errors.Is(r.Err, context.Canceled):
 		return h
-	case h.Failures == 0:
+	case h.Failures == 0 || h.FailingSince.IsZero():
 		h.FailingSince = now
 	}
 	h.Failures++

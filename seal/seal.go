@@ -27,6 +27,7 @@ import (
 const (
 	versionPrefix  = "seal"
 	version        = versionPrefix + "1"
+	idBytes        = 8
 	minMasterBytes = 32
 	maxValueBytes  = 64 << 10
 
@@ -69,7 +70,7 @@ func New(current []byte, older ...[]byte) (*Sealer, error) {
 		if len(secret) < minMasterBytes || bytes.Count(secret, []byte{0}) == len(secret) {
 			return nil, fmt.Errorf("seal: master secret %d is under %d bytes or all zero; use random bytes", i+1, minMasterBytes)
 		}
-		derived, err := hkdf.Key(sha256.New, secret, nil, "stdwebhook "+version, chacha20poly1305.KeySize+8)
+		derived, err := hkdf.Key(sha256.New, secret, nil, "stdwebhook "+version, chacha20poly1305.KeySize+idBytes)
 		if err != nil {
 			return nil, fmt.Errorf("seal: %w", err)
 		}
@@ -138,7 +139,7 @@ func (s *Sealer) open(kind, text, context string) ([]byte, error) {
 	switch {
 	case len(parts) > 1 && parts[0] != version && strings.HasPrefix(parts[0], versionPrefix):
 		return nil, ErrVersion
-	case len(parts) != 3 || parts[0] != version || len(parts[2]) > encoding.EncodedLen(maxValueBytes+overhead):
+	case len(parts) != 3 || parts[0] != version || len(parts[1]) != hex.EncodedLen(idBytes) || len(parts[2]) > encoding.EncodedLen(maxValueBytes+overhead):
 		return nil, ErrFormat
 	}
 	sealed, err := encoding.DecodeString(parts[2])

@@ -106,7 +106,7 @@ func TestWhatDoesNotOpen(t *testing.T) {
 	assert.ErrorIs(t, errOf(sealer.Open(frozenKeyring, "ep_1")), seal.ErrCorrupt)
 	assert.ErrorIs(t, errOf(sealer.OpenKeyring(frozenValue, "ep_1")), seal.ErrCorrupt)
 	assert.ErrorIs(t, errOf(sealer.Open("seal2"+frozenValue[5:], "ep_1")), seal.ErrVersion)
-	for _, text := range []string{"", "whsec_plain", "a.b.c", frozenValue[:43], frozenValue + "!", frozenValue + strings.Repeat("AAAA", 1<<15)} {
+	for _, text := range []string{"", "whsec_plain", "a.b.c", "seal1." + frozenValue[22:], frozenValue[:43], frozenValue + "!", frozenValue + strings.Repeat("AAAA", 1<<15)} {
 		assert.ErrorIs(t, errOf(sealer.Open(text, "ep_1")), seal.ErrFormat)
 	}
 	for i := range frozenValue {

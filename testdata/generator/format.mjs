@@ -10,7 +10,7 @@ export const secretFields = ({ text, mode, expires }) => ({ text, mode, expires 
 function isJSON(body) {
   try {
     JSON.parse(body.toString());
-    return true;
+    return isUtf8(body);
   } catch {
     return false;
   }

@@ -54,6 +54,7 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
   put("wrong-secret", REQUIRED, "no_match", "Signed with another secret.", { signers: [old] });
   put("signature-first-byte", REQUIRED, "no_match", "One bit of the first byte is wrong.", signature(flip(0)));
   put("signature-last-byte", REQUIRED, "no_match", "One bit of the last byte is wrong.", signature(flip(-1)));
+  put("signature-two-bytes", REQUIRED, "no_match", "The same bit is wrong twice; a comparison that folds with XOR accepts it.", signature((b) => flip(1)(flip(0)(b))));
   put("signature-truncated", REQUIRED, "no_match", "The first 18 bytes are right; a comparison over the shorter length accepts it.", signature((b) => b.subarray(0, 18)));
   put("signature-extended", REQUIRED, "no_match", "The right signature and one more byte.", signature((b) => bytes(b, [0])));
   put("signature-empty", REQUIRED, s.label ? "no_match" : "missing_header", "An empty signature is a prefix of every signature.", { list: () => s.label });
@@ -129,6 +130,8 @@ for (const [name, body, signed, comment] of [
 
 // Timestamps.
 for (const [name, level, ts, result, comment] of [
+  ["a-day-old", RECOMMENDED, NOW - 86400, "too_old", "A tolerance in the wrong unit accepts it."],
+  ["a-day-ahead", RECOMMENDED, NOW + 86400, "too_new", "A tolerance in the wrong unit accepts it."],
   ["zero", REQUIRED, "0", "too_old", "Zero is a time, not a way to skip the check."],
   ["negative", REQUIRED, "-1", "invalid_header", "Long ago, however it is read."],
   ["word", REQUIRED, "now", "invalid_header", "Not a number."],
@@ -207,6 +210,12 @@ for (const [name, level, result, list, comment] of [
   ["8193-bytes", RECOMMENDED, "invalid_header", filler(8193), "One byte over the limit."],
 ]) add(`list/${name}`, level, result, comment, { list });
 
+let nulID = 0;
+while (!entries(message({ id: `msg_${nulID}` }), KEY)[0].match(/^v1,A[A-P]/)) nulID++;
+add("list/wrong-after-nul", REQUIRED, "no_match", "The right signature starts with a zero byte, where a comparison of C strings stops.", {
+  id: `msg_${nulID}`, list: rewrite("v1,", "base64", flip(-1)),
+});
+
 // Header lines.
 const toSvix = rename((name) => name.replace("webhook", "svix"));
 add("headers/upper-case-names", REQUIRED, "valid", "HTTP header names match in any case.", { edit: rename((name) => name.toUpperCase()) });
@@ -269,6 +278,7 @@ for (const [label, chosen] of [["v2a", { endpoint: ENDPOINT }], ["v1a", { v1a: t
   put("id-changed", REQUIRED, "no_match", "The id differs from what was signed.", { signedAs: { id: "msg_other" } });
   put("timestamp-changed", REQUIRED, "no_match", "The timestamp differs from what was signed.", { signedAs: { ts: NOW - 1 } });
   put("a-year-old", REQUIRED, "too_old", "The time is checked under every label.", { ts: NOW - YEAR });
+  put("a-year-ahead", REQUIRED, "too_new", "The time is checked under every label.", { ts: NOW + YEAR });
   put("wrong-key", REQUIRED, "no_match", "Signed with another private key.", { signers: [otherPair.private] });
   put("signature-last-byte", REQUIRED, "no_match", "One bit of the last byte is wrong.", signature(flip(-1)));
   put("signature-truncated", REQUIRED, "no_match", "63 bytes of the right signature.", signature((b) => b.subarray(0, 63)));

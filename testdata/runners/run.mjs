@@ -33,7 +33,7 @@ if (process.argv.length !== 3) {
 let ran = 0, failed = 0, differed = 0;
 const skipped = {};
 for (const c of JSON.parse(readFileSync(process.argv[2], "utf8")).cases) {
-  const lacking = SCHEMES.includes(c.scheme) ? c.requires.find((need) => !ABILITIES.includes(need)) : c.scheme;
+  const lacking = SCHEMES.includes(c.scheme) ? c.requires?.find((need) => !ABILITIES.includes(need)) : c.scheme;
   if (lacking) {
     (skipped[lacking] ??= []).push(c.name);
     continue;

@@ -33,7 +33,7 @@ def main(path):
     ran = failed = differed = 0
     skipped = {}
     for case in json.loads(Path(path).read_bytes())["cases"]:
-        lacking = sorted({case["scheme"]} - SCHEMES) or sorted(set(case["requires"]) - ABILITIES)
+        lacking = sorted({case["scheme"]} - SCHEMES) or sorted(set(case.get("requires", [])) - ABILITIES)
         if lacking:
             skipped.setdefault(lacking[0], []).append(case["name"])
             continue
@@ -43,7 +43,7 @@ def main(path):
         except ValueError:
             accepted = False
         if accepted != (case["result"] == "valid"):
-            required = case["level"] == "required"
+            required = case.get("level") == "required"
             failed += required
             differed += not required
             print("FAIL" if required else "differs", case["name"], f"({case['result']}):", case["comment"])
