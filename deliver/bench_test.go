@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"testing"
@@ -15,15 +16,26 @@ import (
 // Send and a tuned bare client take turns, and the figure is the median of their
 // ratios. The bare client posts the same body and headers, signed once.
 func BenchmarkSendAgainstBare(b *testing.B) {
+	b.Run("http", func(b *testing.B) { benchSend(b, (*httptest.Server).Start) })
+	b.Run("https", func(b *testing.B) { benchSend(b, (*httptest.Server).StartTLS) })
+	b.Run("http2", func(b *testing.B) { benchSend(b, func(s *httptest.Server) { s.EnableHTTP2 = true; s.StartTLS() }) })
+}
+
+func benchSend(b *testing.B, start func(*httptest.Server)) {
 	const workers, each = 32, 100
-	to := serve(b, func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		must(io.Copy(io.Discard, r.Body))
 		w.WriteHeader(http.StatusNoContent)
-	})
+	}))
+	start(server)
+	defer server.Close()
+	to, roots := deliver.Endpoint{URL: server.URL + "/webhooks", Signer: signer}, server.Client().Transport.(*http.Transport).TLSClientConfig
 	body, header := make([]byte, 1<<10), http.Header{"Content-Type": {"application/json"}, "User-Agent": {"stdwebhook"}}
 	must(0, signer.Sign(header, "msg_1", body))
-	client := newClient(b, deliver.Config{Guard: local})
-	bare := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}}
+	client := newClient(b, deliver.Config{Guard: local, TLSConfig: roots})
+	bare := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
+		MaxIdleConnsPerHost: 64, DisableCompression: true, ForceAttemptHTTP2: true, TLSClientConfig: roots.Clone(),
+	}}
 	defer bare.CloseIdleConnections()
 
 	turn := func(post func()) float64 {

@@ -84,9 +84,8 @@ func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byt
 	defer func() { result.Duration = time.Since(start) }()
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	ctx, watch := newWatch(ctx)
 
-	req, err := c.newRequest(ctx, to, body)
+	req, err := c.newRequest(to, body)
 	if err != nil {
 		return Result{Outcome: Final, Err: err}, nil
 	}
@@ -98,18 +97,22 @@ func (c *Client) attempt(ctx context.Context, to Endpoint, id string, body []byt
 	if challenge != "" {
 		req.Header.Set(stdwebhook.HeaderChallenge, challenge)
 	}
-	resp, err := c.transport.RoundTrip(req)
+	var watch *watch
+	if req.URL.Scheme == "https" { // there is no HTTP/2 without it
+		ctx, watch = newWatch(ctx)
+	}
+	resp, err := c.transport.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		return Result{Outcome: Retry, Err: &networkError{err}}, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.ProtoMajor == 2 {
+	if watch != nil && resp.ProtoMajor == 2 {
 		watch.closeIfStuck(c.config.Timeout)
 	}
 	return c.config.judge(resp), resp.Header
 }
 
-func (c *Client) newRequest(ctx context.Context, to Endpoint, body []byte) (*http.Request, error) {
+func (c *Client) newRequest(to Endpoint, body []byte) (*http.Request, error) {
 	if len(body) > c.config.MaxBody {
 		return nil, fmt.Errorf("%w: it has %d bytes, and Config.MaxBody is %d", ErrBodyTooLarge, len(body), c.config.MaxBody)
 	}
@@ -127,5 +130,5 @@ func (c *Client) newRequest(ctx context.Context, to Endpoint, body []byte) (*htt
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent)), nil }
 		req.Body, _ = req.GetBody()
 	}
-	return req.WithContext(ctx), nil
+	return req, nil
 }

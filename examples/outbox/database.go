@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -26,14 +28,24 @@ const (
 	Postgres Dialect = "postgres"
 )
 
+// notAPath matches connection strings that would otherwise become a file's name, password and all.
+var notAPath = regexp.MustCompile(`^\s*$|^file:|://|(^|\s)(host|hostaddr|port|dbname|user|password|service)\s*=`)
+
 // OpenDB opens a postgres:// or postgresql:// URL, or else a SQLite file.
 func OpenDB(ctx context.Context, source string) (*sql.DB, Dialect, error) {
 	dialect, driver, connections := Postgres, "pgx", 20
 	switch {
 	case strings.HasPrefix(source, "postgres://"), strings.HasPrefix(source, "postgresql://"):
-	case source == "" || strings.Contains(source, "://"):
+	case notAPath.MatchString(source):
 		return nil, "", errors.New("outbox: the database must be a postgres:// URL or the path of a SQLite file")
 	default:
+		// SQLite would make it readable by all, and it holds bodies and URLs. Only
+		// a new file is opened: closing one that is in use drops SQLite's locks.
+		if file, err := os.OpenFile(source, os.O_CREATE|os.O_EXCL, 0o600); err == nil { //nolint:gosec // the operator's own path
+			_ = file.Close()
+		} else if !errors.Is(err, os.ErrExist) {
+			return nil, "", fmt.Errorf("outbox: opening the database: %w", err)
+		}
 		// River needs the single connection. An immediate transaction takes the
 		// write lock as it begins, so it waits for another process instead of failing.
 		dialect, driver, connections = SQLite, "sqlite", 1

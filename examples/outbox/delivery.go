@@ -58,10 +58,11 @@ func loadDelivery(ctx context.Context, q querier, args deliveryArgs) (delivery, 
 	return queryOne(ctx, q, scanDelivery, selectDeliveries+`WHERE message_id = $1 AND endpoint_id = $2`, args.MessageID, args.EndpointID)
 }
 
+// save gives ErrNotFound if the sweep, which takes no lock, has just deleted an ended d.
 func (d delivery) save(ctx context.Context, tx *sql.Tx) error {
-	_, err := tx.ExecContext(ctx, `
+	_, err := queryOne(ctx, tx, scanValue[int64], `
 		UPDATE webhook_deliveries SET state = $2, job_id = $3, attempts = $4, last_error = $5, due_at = $6, ended_at = $7
-		WHERE seq = $1`, d.seq, d.state, d.job, d.attempts, d.lastError, micros(d.due), micros(d.ended))
+		WHERE seq = $1 RETURNING seq`, d.seq, d.state, d.job, d.attempts, d.lastError, micros(d.due), micros(d.ended))
 	return err
 }
 

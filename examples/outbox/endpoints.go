@@ -96,11 +96,17 @@ func (o *Outbox) UpdateEndpoint(ctx context.Context, account, id string, s Setti
 	if err := o.configure(ctx, &next, s); err != nil {
 		return Endpoint{}, err
 	}
+	// The row may have changed during the lookup, so what stays is taken from it now.
 	err = o.withEndpoint(ctx, account, id, func(tx *sql.Tx, e endpointRow) error {
+		if !s.keepsAuthorization(e) {
+			e.HasAuthorization, e.sealedAuth = next.HasAuthorization, next.sealedAuth
+		} else if e.URL != next.URL {
+			return errAuthorizationWouldMove
+		}
 		if e.URL != next.URL {
 			e.Health = deliver.Health{}
 		}
-		e.Settings, e.HasAuthorization, e.sealedAuth = next.Settings, next.HasAuthorization, next.sealedAuth
+		e.Settings = next.Settings
 		next = e
 		return e.save(ctx, tx)
 	})
@@ -110,14 +116,27 @@ func (o *Outbox) UpdateEndpoint(ctx context.Context, account, id string, s Setti
 	return next.Endpoint, nil
 }
 
-// configure checks s and puts it in e. It looks up a name, so it runs outside any
-// transaction, and a save that is then refused still counts against the quota.
+var errAuthorizationWouldMove = fmt.Errorf("%w: with a new URL, give the authorization header again or remove it", ErrInvalid)
+
+func (s Settings) keepsAuthorization(e endpointRow) bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, authorization) {
+			return false
+		}
+	}
+	return e.HasAuthorization && !s.RemoveAuthorization
+}
+
+// configure checks s and puts it in e, with only the authorization that s gives. It
+// opens nothing sealed, so it still works after a master secret is lost. It looks up
+// a name, so it runs outside any transaction, and a save that is then refused
+// still counts against the quota.
 func (o *Outbox) configure(ctx context.Context, e *endpointRow, s Settings) error {
 	s.URL = strings.TrimSpace(s.URL)
 	if err := errors.Join(checkAccount(e.account), s.check()); err != nil {
 		return err
 	}
-	stored, err := o.open(*e)
+	signer, err := stdwebhook.NewSigner(stdwebhook.GenerateSecret()) // the check needs only its scheme
 	if err != nil {
 		return err
 	}
@@ -126,11 +145,11 @@ func (o *Outbox) configure(ctx context.Context, e *endpointRow, s Settings) erro
 		name = http.CanonicalHeaderKey(name)
 		headers[name] = append(headers[name], values...)
 	}
-	if _, given := headers[authorization]; !given && e.HasAuthorization && !s.RemoveAuthorization {
+	if s.keepsAuthorization(*e) {
 		if s.URL != e.URL {
-			return fmt.Errorf("%w: with a new URL, give the authorization header again or remove it", ErrInvalid)
+			return errAuthorizationWouldMove
 		}
-		headers[authorization] = stored.Headers[authorization]
+		headers.Set(authorization, "") // it counts towards the limit
 	}
 	err = o.db.locked(ctx, "account "+e.account, func(tx *sql.Tx) error {
 		return o.take(ctx, tx, "endpoint saves", e.account, o.config.Saves)
@@ -138,7 +157,7 @@ func (o *Outbox) configure(ctx context.Context, e *endpointRow, s Settings) erro
 	if err != nil {
 		return err
 	}
-	if err := o.client.CheckEndpoint(ctx, deliver.Endpoint{URL: s.URL, Signer: stored.Signer, Headers: headers}); err != nil {
+	if err := o.client.CheckEndpoint(ctx, deliver.Endpoint{URL: s.URL, Signer: signer, Headers: headers}); err != nil {
 		return err
 	}
 	e.Settings = Settings{URL: s.URL, EventTypes: slices.Clone(s.EventTypes), Headers: maps.Clone(headers)}

@@ -220,3 +220,24 @@ func TestChangingTheMasterSecret(t *testing.T) {
 		assert.Equal(t, "token", to.last().header.Get("Authorization"))
 	})
 }
+
+func TestAnEndpointOutlivesALostMasterSecret(t *testing.T) {
+	onBoth(t, func(t *testing.T, source string) {
+		to := newReceiver(t)
+		id, _ := newRig(t, source, Config{}).add(Settings{URL: to.url, Headers: http.Header{authorization: {"Bearer lost"}}})
+		sealer, err := seal.New([]byte("another " + master))
+		require.NoError(t, err)
+		r := newRig(t, source, Config{Sealer: sealer, Rotations: Rate{1, time.Hour}})
+		r.publish(paid)
+
+		replaced, err := r.ReplaceSecret(r.ctx, acme, id)
+		require.NoError(t, err)
+		require.NoError(t, second(r.UpdateEndpoint(r.ctx, acme, id, Settings{URL: to.url, RemoveAuthorization: true})))
+		r.drain()
+		assert.True(t, to.last().signedBy(t, replaced.Secret))
+
+		assert.NoError(t, second(r.RotateSecret(r.ctx, acme, id)), "each has its own quota")
+		var quota *QuotaError
+		assert.ErrorAs(t, second(r.ReplaceSecret(r.ctx, acme, id)), &quota)
+	})
+}

@@ -48,7 +48,7 @@ func TestQuotas(t *testing.T) {
 			{ping, Rate{10, time.Hour}, func() error { return ping(acme, a) }, func() error { return ping(acme, b) }},
 			{
 				rotate, Rate{10, time.Hour},
-				func() error { return second(r.ReplaceSecret(r.ctx, acme, a)) },
+				func() error { return rotate(acme, a) },
 				func() error { return rotate(acme, b) },
 			},
 		} {

@@ -82,7 +82,7 @@ func TestBadConfigurationIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorContains(t, second(New(t.Context(), db.DB, "mysql", c)), "dialect")
 	assert.ErrorContains(t, second(New(t.Context(), db.DB, Postgres, c)), "two connections")
-	for _, source := range []string{"", "mysql://localhost/db"} {
+	for _, source := range []string{"host=db user=app password=x", "file:x.db", "", "mysql://localhost/db"} {
 		assert.ErrorContains(t, third(OpenDB(t.Context(), source)), "postgres://")
 	}
 }

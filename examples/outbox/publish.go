@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -106,26 +107,30 @@ func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID stri
 	if err := checkIDs(account, messageID); err != nil {
 		return err
 	}
-	return o.resend(ctx, account, endpointID, func(tx *sql.Tx) ([]delivery, error) {
+	n, err := o.resend(ctx, account, endpointID, func(tx *sql.Tx) ([]delivery, error) {
 		d, err := loadDelivery(ctx, tx, deliveryArgs{MessageID: messageID, EndpointID: endpointID})
 		if err == nil && d.ended.IsZero() {
 			err = ErrPending
 		}
 		return []delivery{d}, err
 	})
+	if err == nil && n == 0 {
+		return ErrNotFound
+	}
+	return err
 }
 
 // Recover replays up to Config.MaxRecover of an endpoint's failed messages that
 // were published at or after since, earliest failure first. It returns how many,
 // and whether more remain.
 func (o *Outbox) Recover(ctx context.Context, account, endpointID string, since time.Time) (n int, more bool, err error) {
-	err = o.resend(ctx, account, endpointID, func(tx *sql.Tx) ([]delivery, error) {
+	n, err = o.resend(ctx, account, endpointID, func(tx *sql.Tx) ([]delivery, error) {
 		found, err := queryAll(ctx, tx, scanDelivery, selectDeliveries+`
 			WHERE endpoint_id = $1 AND state = 'failed'
 				AND (SELECT created_at FROM webhook_events WHERE id = message_id) >= $2
 			ORDER BY ended_at, seq LIMIT $3`, endpointID, micros(since), o.config.MaxRecover+1)
-		n, more = min(len(found), o.config.MaxRecover), len(found) > o.config.MaxRecover
-		return found[:n], err
+		more = len(found) > o.config.MaxRecover
+		return found[:min(len(found), o.config.MaxRecover)], err
 	})
 	if err != nil {
 		return 0, false, err
@@ -133,9 +138,10 @@ func (o *Outbox) Recover(ctx context.Context, account, endpointID string, since 
 	return n, more, nil
 }
 
-// resend puts the deliveries that find returns at the end of the endpoint's line.
-func (o *Outbox) resend(ctx context.Context, account, endpointID string, find func(*sql.Tx) ([]delivery, error)) error {
-	return o.withEndpoint(ctx, account, endpointID, func(tx *sql.Tx, e endpointRow) error {
+// resend puts the deliveries that find returns at the end of the endpoint's line,
+// and returns how many of them were still there.
+func (o *Outbox) resend(ctx context.Context, account, endpointID string, find func(*sql.Tx) ([]delivery, error)) (n int, err error) {
+	err = o.withEndpoint(ctx, account, endpointID, func(tx *sql.Tx, e endpointRow) error {
 		if e.Off != "" {
 			return ErrSwitchedOff
 		}
@@ -148,10 +154,13 @@ func (o *Outbox) resend(ctx context.Context, account, endpointID string, find fu
 		}
 		for _, d := range found {
 			d.state, d.attempts, d.lastError, d.due, d.ended = parked, 0, "", o.now(), time.Time{}
-			if err := d.save(ctx, tx); err != nil {
+			if err := d.save(ctx, tx); err == nil {
+				n++
+			} else if !errors.Is(err, ErrNotFound) {
 				return err
 			}
 		}
 		return o.advanceLine(ctx, tx, endpointID)
 	})
+	return n, err
 }

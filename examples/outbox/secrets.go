@@ -40,31 +40,25 @@ func (o *Outbox) RevealSecret(ctx context.Context, account, id string) (stdwebho
 // RotateSecret gives an endpoint a new secret; the previous one signs beside it
 // for Config.Overlap. Ten secrets sign at most, so an eleventh retires the oldest early.
 func (o *Outbox) RotateSecret(ctx context.Context, account, id string) (Rotation, error) {
-	return o.rotate(ctx, account, id, o.config.Overlap)
+	return o.rotate(ctx, account, id, "rotations", o.config.Overlap)
 }
 
-// ReplaceSecret is a rotation for a leak: every earlier secret stops signing at once.
+// ReplaceSecret is a rotation for a leak: every earlier secret stops signing at
+// once. It has a quota of its own, and works even if the old keys do not open.
 func (o *Outbox) ReplaceSecret(ctx context.Context, account, id string) (Rotation, error) {
-	return o.rotate(ctx, account, id, 0)
+	return o.rotate(ctx, account, id, "replacements", 0)
 }
 
-func (o *Outbox) rotate(ctx context.Context, account, id string, overlap time.Duration) (Rotation, error) {
+func (o *Outbox) rotate(ctx context.Context, account, id, quota string, overlap time.Duration) (Rotation, error) {
 	var r Rotation
 	err := o.withEndpoint(ctx, account, id, func(tx *sql.Tx, e endpointRow) error {
-		if err := o.take(ctx, tx, "rotations", id, o.config.Rotations); err != nil {
-			return err
-		}
-		ring, err := o.openKeys(e)
-		if err != nil {
-			return err
-		}
-		keys := ring.All()
-		if ring, err = stdwebhook.NewKeyring(keys[:min(len(keys), maxKeys-1)]...); err != nil {
+		if err := o.take(ctx, tx, quota, id, o.config.Rotations); err != nil {
 			return err
 		}
 		now := o.now()
 		r = Rotation{Secret: stdwebhook.GenerateSecret(), PreviousExpires: now.Add(overlap)}
-		if ring, err = ring.Rotate(r.Secret, now, overlap); err != nil {
+		ring, err := o.nextKeys(e, r.Secret, now, overlap)
+		if err != nil {
 			return err
 		}
 		if err := o.sealKeys(&e, ring); err != nil {
@@ -76,6 +70,21 @@ func (o *Outbox) rotate(ctx context.Context, account, id string, overlap time.Du
 		return Rotation{}, err
 	}
 	return r, nil
+}
+
+func (o *Outbox) nextKeys(e endpointRow, next stdwebhook.Secret, now time.Time, overlap time.Duration) (stdwebhook.Keyring, error) {
+	if overlap == 0 {
+		return stdwebhook.NewKeyring(stdwebhook.Key{Secret: next})
+	}
+	ring, err := o.openKeys(e)
+	if err != nil {
+		return ring, err
+	}
+	keys := ring.All()
+	if ring, err = stdwebhook.NewKeyring(keys[:min(len(keys), maxKeys-1)]...); err != nil {
+		return ring, err
+	}
+	return ring.Rotate(next, now, overlap)
 }
 
 // Reseal is for the operator, and covers every account. It encrypts again under

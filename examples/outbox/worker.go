@@ -112,11 +112,18 @@ func (o *Outbox) settle(ctx context.Context, tx *sql.Tx, p *permit, result deliv
 	if err != nil {
 		return 0, err
 	}
-	// An answer from an earlier URL says nothing about the present one.
+	if closed == "" && e.URL != p.to.URL && result.Outcome != deliver.Delivered {
+		// A failure at an earlier URL says nothing about the present one, and costs no attempt.
+		d.state, d.due = queued, o.now()
+		return time.Millisecond, o.release(ctx, tx, d, closed)
+	}
 	if closed == "" && e.URL == p.to.URL {
 		if closed, err = o.judgeEndpoint(ctx, tx, e, result); err != nil {
 			return 0, err
 		}
+	}
+	if result.Outcome == deliver.Final && result.Status == 0 {
+		o.config.Logger.WarnContext(ctx, "outbox: a stored message breaks this instance's rules; check its Config", "endpoint", e.ID, "error", result.Err)
 	}
 
 	d.attempts++

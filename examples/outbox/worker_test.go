@@ -110,11 +110,14 @@ func TestChangesDuringAnAttempt(t *testing.T) {
 			return id, r.message(id, message)
 		}
 
-		id, _ := during(http.StatusGone, func(id string) error {
+		id, m := during(http.StatusGone, func(id string) error {
 			return second(r.UpdateEndpoint(r.ctx, acme, id, Settings{URL: to.url + "/new"}))
 		})
 		assert.Empty(t, r.endpoint(id).Off, "the old URL's 410 does not speak for the new one")
-		_, m := during(http.StatusOK, func(id string) error { return r.SwitchOff(r.ctx, acme, id) })
+		to.answer(http.StatusOK)
+		r.after(time.Second)
+		assert.Equal(t, Delivered, r.message(id, m.ID).Status, "the new URL gets the message")
+		_, m = during(http.StatusOK, func(id string) error { return r.SwitchOff(r.ctx, acme, id) })
 		assert.Equal(t, Delivered, m.Status)
 		id, m = during(http.StatusBadGateway, func(id string) error { return r.DeleteEndpoint(r.ctx, acme, id) })
 		assert.Equal(t, Failed, m.Status)
