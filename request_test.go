@@ -2,6 +2,7 @@ package stdwebhook_test
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -95,4 +96,14 @@ func TestContentLengthDoesNotSizeTheBuffer(t *testing.T) {
 	assert.NoError(t, errOf(v.VerifyRequest(r)))
 	runtime.ReadMemStats(&after)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(128<<10))
+}
+
+func TestVerifyRequestTellsABodyAlreadyRead(t *testing.T) {
+	for declared, alreadyRead := range map[int64]bool{1: true, 0: false} {
+		r := streamed(plainHeader(testID, testTimestamp), http.NoBody)
+		r.ContentLength = declared
+		err := errOf(verifier(t, testSecret).VerifyRequest(r))
+		assert.ErrorIs(t, err, stdwebhook.ErrNoMatch)
+		assert.Equal(t, alreadyRead, errors.Is(err, io.ErrUnexpectedEOF))
+	}
 }
