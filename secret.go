@@ -70,9 +70,10 @@ func ParseSecret(text string) (Secret, error) {
 // Surfais, Paddle, Slack, GitHub and Shopify do. It refuses text that starts or
 // ends with white space, which is nearly always a stray newline.
 func ParseRawSecret(text string) (Secret, error) {
-	switch {
-	case len(text) > maxSecretBytes:
+	if len(text) > maxSecretBytes {
 		return Secret{}, errSecretTooLong
+	}
+	switch bare := unlabel(text); {
 	case !utf8.ValidString(text):
 		return Secret{}, errNotUTF8
 	case strings.HasPrefix(text, byteOrderMark):
@@ -80,9 +81,9 @@ func ParseRawSecret(text string) (Secret, error) {
 	case strings.TrimSpace(text) != text:
 		return Secret{}, fail(ErrInvalidSecret,
 			"it starts or ends with white space, probably a stray newline; remove that, or use SecretFromBytes if it is part of the key")
-	case unlabel(text) == "" || unlabel(text) == prefixSecret:
+	case bare == "" || bare == prefixSecret:
 		return Secret{}, errEmptySecret
-	case strings.HasPrefix(unlabel(text), prefixPublic):
+	case strings.HasPrefix(bare, prefixPublic):
 		return Secret{}, fail(ErrInvalidSecret,
 			"a whpk_ key is public, so anyone could sign with it as a raw secret; use ParseSecret")
 	}

@@ -45,7 +45,7 @@ func (g Guard) checkSettings() error {
 // CheckURL checks the form of a URL alone, with no DNS. White space around the
 // URL is ignored. A refusal matches [ErrRefused] and the error of its rule.
 func (g Guard) CheckURL(rawURL string) error {
-	_, err := g.parse(rawURL)
+	_, err := g.checkedParse(rawURL)
 	return err
 }
 
@@ -53,7 +53,7 @@ func (g Guard) CheckURL(rawURL string) error {
 // of the host. It gives a clear message when an endpoint is saved; what protects
 // the sender is that a [Client] checks again on every connect.
 func (g Guard) CheckResolved(ctx context.Context, rawURL string) error {
-	u, err := g.parse(rawURL)
+	u, err := g.checkedParse(rawURL)
 	if err != nil {
 		return err
 	}
@@ -71,10 +71,15 @@ func (g Guard) CheckResolved(ctx context.Context, rawURL string) error {
 	return nil
 }
 
-func (g Guard) parse(rawURL string) (*url.URL, error) {
+// checkedParse is for a Guard that may be used alone. A Client checks the settings once, when it is made.
+func (g Guard) checkedParse(rawURL string) (*url.URL, error) {
 	if err := g.checkSettings(); err != nil {
 		return nil, err
 	}
+	return g.parse(rawURL)
+}
+
+func (g Guard) parse(rawURL string) (*url.URL, error) {
 	if len(rawURL) > maxURLBytes {
 		return nil, fmt.Errorf("%w: it is over %d bytes", ErrURL, maxURLBytes)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/stdwebhook/stdwebhook"
 )
@@ -89,13 +90,13 @@ var sendersFaults = []error{
 }
 
 func (rc *receiver) classify(err error) (EventKind, int) {
-	if errors.Is(err, stdwebhook.ErrBodyTooLarge) {
+	is := func(target error) bool { return errors.Is(err, target) }
+	switch {
+	case is(stdwebhook.ErrBodyTooLarge):
 		return Refused, http.StatusRequestEntityTooLarge
-	}
-	for _, fault := range sendersFaults {
-		if errors.Is(err, fault) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return Refused, rc.RejectStatus
-		}
+	case is(io.ErrUnexpectedEOF): // even beside ErrNoMatch: the body was read before it got here
+	case slices.ContainsFunc(sendersFaults, is):
+		return Refused, rc.RejectStatus
 	}
 	return Unavailable, http.StatusServiceUnavailable
 }

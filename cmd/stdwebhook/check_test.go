@@ -165,7 +165,7 @@ func TestForgerAgreesWithTheLibrary(t *testing.T) {
 	for _, scheme := range stdwebhook.Schemes() {
 		if keys := (&keyFlags{scheme: scheme}); scheme.SignsTimestamp() {
 			signer := must(signerOf(keys, secret))
-			m, want := must(newMessage(signer, 0)), http.Header{}
+			m, want := must(newMessage(signer, 0, ping())), http.Header{}
 			forger{keys, secret}.resign(m, "msg_1", "1790000000")
 			require.NoError(t, signer.SignAt(want, "msg_1", m.body, time.Unix(1790000000, 0)))
 			assert.Equal(t, want, m.header, "signedPrefixes needs a row for %s", scheme)

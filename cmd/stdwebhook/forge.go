@@ -19,7 +19,7 @@ type forger struct {
 	secret stdwebhook.Secret
 }
 
-// signedPrefixes has a row for each scheme that signs more than the body.
+// signedPrefixes has a row for each scheme that signs a timestamp.
 var signedPrefixes = map[string]string{
 	"standard": "ID.TS.", "svix": "ID.TS.", "surfais": "TS.", "stripe": "TS.", "paddle": "TS:", "slack": "v0:TS:",
 }
@@ -47,7 +47,7 @@ func (f forger) resign(m *message, id, timestamp string) {
 			m.header.Set(name, value)
 		}
 	}
-	if timestampName == "" && f.keys.scheme.SignsTimestamp() {
+	if timestampName == "" {
 		entry := "${1}" + timestamp + "${2}"
 		if timestamp == "" {
 			entry = ""

@@ -34,13 +34,13 @@ func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	right, errRight := signerOf(keys, secret)
+	right, err := signerOf(keys, secret)
+	if err != nil {
+		return nil, err
+	}
 	wrong, errWrong := signerOf(keys, stranger)
 	first, errFirst := signerOf(keys, secret, stranger)
 	second, errSecond := signerOf(keys, stranger, secret)
-	if errRight != nil {
-		return nil, errRight
-	}
 	if err := errors.Join(errWrong, errFirst, errSecond); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
 	var probes []probe
 	add := func(name string, class int, advice string, s *stdwebhook.Signer, age time.Duration, spoil func(*message)) {
 		probes = append(probes, probe{name, class, advice, func() (*message, error) {
-			m, err := newMessage(s, age)
+			m, err := newMessage(s, age, ping())
 			if err == nil && spoil != nil {
 				spoil(m)
 			}
@@ -59,10 +59,9 @@ func makeProbes(keys *keyFlags, secret stdwebhook.Secret) ([]probe, error) {
 	idName, timestampName, signatureName := scheme.Headers()
 
 	add("valid message", 2, "check the URL, the secret and the scheme", right, 0, nil)
-	add("valid, unusual JSON", 2, "verify the bytes as received; do not parse, trim or decode them first", right, 0, func(m *message) {
-		m.body = slices.Concat([]byte(`{ "unusual" :[1.0,  "é\u00e9\/<"],`), m.body[1:], []byte("\r\n"))
-		f.resign(m, m.id, m.timestamp)
-	})
+	probes = append(probes, probe{"valid, unusual JSON", 2, "verify the bytes as received; do not parse, trim or decode them first", func() (*message, error) {
+		return newMessage(right, 0, slices.Concat([]byte(`{ "unusual" :[1.0,  "é\u00e9\/<"],`), ping()[1:], []byte("\r\n")))
+	}})
 	lists := carriesLists(right, first)
 	if lists {
 		const advice = "try every signature in the list, or a rotation will lose messages"
@@ -127,16 +126,16 @@ func signerOf(keys *keyFlags, secrets ...stdwebhook.Secret) (*stdwebhook.Signer,
 	return stdwebhook.NewSigner(ring, options...)
 }
 
-func newMessage(s *stdwebhook.Signer, age time.Duration) (*message, error) {
+func newMessage(s *stdwebhook.Signer, age time.Duration, body []byte) (*message, error) {
 	at := time.Now().Add(-age)
-	m := &message{header: http.Header{}, id: stdwebhook.NewMessageID(), timestamp: strconv.FormatInt(at.Unix(), 10), body: ping()}
+	m := &message{header: http.Header{}, id: stdwebhook.NewMessageID(), timestamp: strconv.FormatInt(at.Unix(), 10), body: body}
 	return m, s.SignAt(m.header, m.id, m.body, at)
 }
 
 // carriesLists reports whether a second key adds a signature in this scheme.
 func carriesLists(oneKey, twoKeys *stdwebhook.Signer) bool {
 	_, _, name := oneKey.Scheme().Headers()
-	one, errOne := newMessage(oneKey, 0)
-	two, errTwo := newMessage(twoKeys, 0)
+	one, errOne := newMessage(oneKey, 0, nil)
+	two, errTwo := newMessage(twoKeys, 0, nil)
 	return errOne == nil && errTwo == nil && len(two.header.Get(name)) > len(one.header.Get(name))
 }
