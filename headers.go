@@ -235,7 +235,7 @@ func (s *schemeRow) write(h http.Header, id, timestamp, signature string) {
 			written++
 		}
 	}
-	if len(h) == written {
+	if len(h) == written { // no other spelling can be there, and the walk costs a tenth of a 1 KiB Sign
 		return
 	}
 	for held := range h {

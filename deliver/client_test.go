@@ -150,6 +150,28 @@ func TestAnswerIsFitToStore(t *testing.T) {
 	}
 }
 
+func TestEachLimitIsASetting(t *testing.T) {
+	to := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Retry-After", "120")
+		w.Header().Set("X-Padding", strings.Repeat("x", 2000))
+		w.WriteHeader(http.StatusTooManyRequests)
+		must(io.WriteString(w, r.Header.Get("Content-Type")+strings.Repeat(".", 5000))) //nolint:gosec // only this test reads the answer
+	})
+	to.Headers = http.Header{"X-A": {"abc"}, "X-B": {"abc"}}
+	send := func(c deliver.Config) deliver.Result {
+		c.Guard = local
+		return newClient(t, c).Send(t.Context(), to, "msg_1", event)
+	}
+	assert.Equal(t, "text/xml..", send(deliver.Config{ContentType: "text/xml", MaxAnswerChars: 10}).Answer)
+	assert.Len(t, send(deliver.Config{MaxAnswerChars: 9000}).Answer, 4<<10)
+	assert.Equal(t, "app", send(deliver.Config{MaxAnswerBytes: 3}).Answer)
+	assert.Equal(t, time.Minute, send(deliver.Config{MaxRetryAfter: time.Minute}).RetryAfter)
+	assert.ErrorContains(t, send(deliver.Config{MaxAnswerHeaderBytes: 1000}).Err, "exceeded 1000")
+	assert.ErrorIs(t, send(deliver.Config{MaxBody: len(event) - 1}).Err, deliver.ErrBodyTooLarge)
+	assert.ErrorIs(t, send(deliver.Config{MaxHeaders: 1}).Err, deliver.ErrTooManyHeaders)
+	assert.ErrorIs(t, send(deliver.Config{MaxHeaderChars: 2}).Err, deliver.ErrHeaderValue)
+}
+
 func TestConnectionsAreReused(t *testing.T) {
 	const workers, rounds = 32, 5
 	var connections sync.Map

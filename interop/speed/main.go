@@ -75,10 +75,8 @@ func verifyRow(name string, size int) {
 	fmt.Printf("| %s | %.2f µs | %.2f× | %.2f× | %.2f× | %.2f× |\n", name, ns[0]/1000, ns[0]/ns[1], ns[2]/ns[0], ns[3]/ns[0], ns[5]/ns[4])
 }
 
-func otherFigures() {
-	body := bytes.Repeat([]byte("x"), 1<<10)
-	h, out, text := request(secret, stdwebhook.Standard(), body), http.Header{}, secret.Reveal()
-	signer, theirs := must(stdwebhook.NewSigner(secret)), must(official.NewWebhook(text))
+func signFigure(name string, out http.Header, body []byte) {
+	signer, theirs := must(stdwebhook.NewSigner(secret)), must(official.NewWebhook(secret.Reveal()))
 	ns := medians(
 		repeat(func() { check(signer.Sign(out, messageID, body)) }),
 		repeat(func() { // the official library leaves the headers to its caller
@@ -88,9 +86,16 @@ func otherFigures() {
 			out.Set("Webhook-Signature", must(theirs.Sign(messageID, now, body)))
 		}),
 	)
-	fmt.Printf("Sign, 1 KiB: %.2f× the official speed\n", ns[1]/ns[0])
+	fmt.Printf("Sign, 1 KiB, %s: %.2f× the official speed\n", name, ns[1]/ns[0])
+}
 
-	ns = medians(
+func otherFigures() {
+	body := bytes.Repeat([]byte("x"), 1<<10)
+	h, text := request(secret, stdwebhook.Standard(), body), secret.Reveal()
+	signFigure("no other headers", http.Header{}, body)
+	signFigure("four other headers", h.Clone(), body)
+
+	ns := medians(
 		repeat(func() { must(must(stdwebhook.NewVerifier(must(stdwebhook.ParseSecret(text)))).Verify(h, body)) }),
 		repeat(func() { check(must(official.NewWebhook(text)).Verify(body, h)) }),
 	)
