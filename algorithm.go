@@ -123,6 +123,9 @@ func (c *config) appendBound(bound []boundKey, key Key) []boundKey {
 
 var kindNames = map[keyKind]string{sharedKind: "HMAC", ed25519Kind: "Ed25519", ecdsaKind: "ECDSA"}
 
+var errPublicAsShared = badSecret("this is a public key, so anyone could sign with it as a shared secret",
+	fault.UsePublicKey)
+
 // checkKey makes sure that a key of one algorithm never serves another.
 func (s *scheme) checkKey(m *material) error {
 	switch name := s.spec.Name; {
@@ -131,7 +134,7 @@ func (s *scheme) checkKey(m *material) error {
 			kindNames[s.variants[0].kind]+" key", fault.UseParseKeys)
 	case m.kind != sharedKind:
 	case paste.IsPublic(strings.TrimPrefix(m.text, prefixSecret)) || paste.IsPublic(string(m.key)):
-		return badSecret("this is a public key, so anyone could sign with it as a shared secret", fault.UsePublicKey)
+		return errPublicAsShared
 	case s.spec.Key == KeyText && !m.raw:
 		return badSecret("the "+name+" scheme uses the secret's text as the key, even after whsec_",
 			fault.UseParseRawSecret)

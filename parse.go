@@ -181,6 +181,9 @@ func parseList(text string, items iter.Seq2[int, string], unit string, parse par
 			break
 		}
 	}
+	if len(keys) > 1 && keys[0].Secret.open().kind == sharedKind && paste.IsPublic(text) {
+		return Keyring{}, errPublicAsShared // Each line of a wrapped public key would be a secret that anyone knows.
+	}
 	return NewKeyring(keys...)
 }
 

@@ -3,16 +3,20 @@ package paste
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
 	"strings"
 )
 
 var (
-	// The DER prefixes of an Ed25519 and a P-256 SubjectPublicKeyInfo, in binary, base64 and hex.
-	publicPrefixes = []string{
+	// publicMarks start text that is a public key even if it is cut short or damaged. The last two are the DER
+	// headers of an Ed25519 and a P-256 SubjectPublicKeyInfo.
+	publicMarks = []string{
+		"whpk_", "ssh-ed25519 ", "ssh-rsa ", "ecdsa-sha2-nistp",
+		"-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN CERTIFICATE",
 		"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70", "\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01",
-		"MCowBQYDK2Vw", "MFkwEwYHKoZIzj0CA", "302a300506032b6570", "3059301306072a8648ce3d0201",
-		"302A300506032B6570", "3059301306072A8648CE3D0201",
-		"whpk_", "ssh-ed25519 ", "-----BEGIN PUBLIC KEY", "-----BEGIN CERTIFICATE",
 	}
 	encoded32 = pattern(`^(?:[0-9a-fA-F]{64}|[\w+/-]{43}=?)$`)
 )
@@ -27,20 +31,44 @@ func IsPEM(text string) bool { return strings.HasPrefix(text, "-----BEGIN ") }
 func PEMDigits(text string) (digits string, ok bool) {
 	text, begins := strings.CutPrefix(strings.TrimSpace(unescapeLines(text)), pemBegin)
 	text, ends := strings.CutSuffix(text, pemEnd)
-	return strings.Join(strings.Fields(text), ""), begins && ends
+	return unfold(text), begins && ends
 }
+
+// unfold joins the lines of a wrapped key.
+func unfold(text string) string { return strings.Join(strings.Fields(unescapeLines(text)), "") }
 
 var unescapeLines = strings.NewReplacer(`\n`, "\n", `\r`, "\r").Replace
 
-// IsPublic reports whether text, or the bytes that it holds, is marked as a public key.
+// IsPublic reports whether text is marked as a public key, or is one that package x509 can parse, in DER, base64
+// or hex. That includes a certificate.
 func IsPublic(text string) bool {
-	bare := Bare(text)
-	for _, prefix := range publicPrefixes {
-		if strings.HasPrefix(bare, prefix) {
-			return true
-		}
+	var decoded []byte
+	// DER starts with the byte 0x30, which is "M" in base64, and PEM's dashes are "LS0t". What was decoded before
+	// an error is enough for a mark.
+	switch bare := Bare(text); {
+	case strings.HasPrefix(bare, "M"), strings.HasPrefix(bare, "LS0t"):
+		decoded, _ = base64.RawStdEncoding.DecodeString(StandardBase64(unfold(bare)))
+	case strings.HasPrefix(bare, "30"):
+		decoded, _ = hex.DecodeString(strings.ReplaceAll(unfold(bare), ":", ""))
+	default:
+		return isMarked(bare) || isPublicDER(text)
 	}
-	return false
+	return isMarked(string(decoded)) || isPublicDER(string(decoded))
+}
+
+func isMarked(text string) bool {
+	return slices.ContainsFunc(publicMarks, func(mark string) bool { return strings.HasPrefix(text, mark) })
+}
+
+func isPublicDER(der string) bool {
+	if !strings.HasPrefix(der, "\x30") {
+		return false
+	}
+	_, notPKIX := x509.ParsePKIXPublicKey([]byte(der))
+	_, notPKCS1 := x509.ParsePKCS1PublicKey([]byte(der))
+	_, notCertificate := x509.ParseCertificate([]byte(der))
+	_, notRequest := x509.ParseCertificateRequest([]byte(der))
+	return notPKIX == nil || notPKCS1 == nil || notCertificate == nil || notRequest == nil
 }
 
 // CouldBeEd25519 reports whether a shared key, made from text, could be an Ed25519 public key that was given
