@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/delivery"
@@ -26,6 +27,9 @@ type messageContext struct {
 	request  *http.Request
 	verifier *stdwebhook.Verifier
 	scope    string
+
+	// unfinished keeps the Store from finishing the message, even after a 2xx.
+	unfinished atomic.Bool
 
 	keyMu sync.Mutex
 	key   string // This is empty until it is needed.

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
@@ -40,17 +42,37 @@ type claim struct {
 	// their replicas may be running it, so it is claimed too. It is never finished, which would double the Store.
 	oldKey string
 	waited time.Duration // This is the time spent waiting for the Store so far.
+	// unfinished is set if the handler's success must not finish the key.
+	unfinished *atomic.Bool
 }
 
 // serveOnce runs the handler for a verified message unless it has run or is running.
 func (rc *receiver) serveOnce(w http.ResponseWriter, r *http.Request, e Event) {
-	e.Status = http.StatusServiceUnavailable
 	c, err := rc.newClaim(r, e)
 	if err != nil {
-		e.Kind, e.Err = Unavailable, err
+		e.Kind, e.Status, e.Err = Unavailable, http.StatusServiceUnavailable, err
 		rc.respond(w, r, e, keyFailed)
 		return
 	}
+	rc.serveClaim(w, r, e, c)
+}
+
+// filtered reports whether a Store holds a claim on the message.
+func (c *messageContext) filtered() bool { return c.receiver != nil && c.receiver.Store != nil }
+
+// serveOnceForType filters h's duplicates under a key that also holds the type. No message has such a key, since
+// theirs start with a digit.
+func (c *messageContext) serveOnceForType(w http.ResponseWriter, r *http.Request, eventType string, h http.Handler) {
+	inner := *c.receiver
+	inner.next, inner.HandlerTimeout = h, 0
+	key := fmt.Sprintf("type:%x:%s", sha256.Sum256([]byte(eventType)), c.key)
+	inner.serveClaim(w, r, Event{Scope: c.scope, Verifier: c.verifier, Message: c.message},
+		claim{key: key, token: rand.Text(), unfinished: new(atomic.Bool)})
+}
+
+// serveClaim runs the handler if it can make the claim, and otherwise responds with the reason.
+func (rc *receiver) serveClaim(w http.ResponseWriter, r *http.Request, e Event, c claim) {
+	e.Status = http.StatusServiceUnavailable
 	claimed, done, err := rc.acquire(r, &c)
 	switch {
 	case err != nil:
@@ -74,7 +96,7 @@ func (rc *receiver) newClaim(r *http.Request, e Event) (claim, error) {
 	if err != nil {
 		return claim{}, err
 	}
-	c := claim{key: key, token: rand.Text()}
+	c := claim{key: key, token: rand.Text(), unfinished: &messageContextOf(r.Context()).unfinished}
 	scheme := e.Verifier.Scheme()
 	if rc.Key == nil && (scheme == stdwebhook.Stripe() || scheme == stdwebhook.Paddle()) {
 		if byHash := scoped(rc.Scope, e.Scope, e.Message.DedupeKey()); byHash != key {
@@ -132,7 +154,7 @@ func (rc *receiver) runClaimed(w http.ResponseWriter, r *http.Request, e Event, 
 			rc.OnEvent(r, e)
 		}
 	}()
-	succeeded = rc.runHandler(w, r, e)
+	succeeded = rc.runHandler(w, r, e) && !c.unfinished.Load()
 }
 
 func (rc *receiver) settleClaim(r *http.Request, c claim, succeeded bool) error {

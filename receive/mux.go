@@ -19,7 +19,8 @@ import (
 //
 //   - 200, if the handler returns nil
 //   - 500, if the handler returns an error ([HandlerFailed])
-//   - 200, for a type with no handler ([UnknownType]); a Store then counts the message as finished
+//   - 200, for a type with no handler ([UnknownType]); a Store then counts the message as finished, unless the type
+//     came from a header
 //   - 500, if the type is missing, empty or not a string, or the body does not decode ([Undecodable]), so that
 //     the sender retries until the program is fixed
 //
@@ -31,7 +32,7 @@ type Mux struct {
 	//	mux := &receive.Mux{EventType: github.EventType}
 	//
 	// A type in a header, as GitHub's is, is not signed. Whoever replays a captured request can send it to any
-	// of the handlers, so each must check that the body fits its type.
+	// of the handlers, so each must check that the body fits its type, and Config.Key must hold the type.
 	EventType func(h http.Header, body []byte) (string, bool)
 	// Fallback handles the types that have no handler, which are then not reported as [UnknownType].
 	Fallback HandlerFunc
@@ -79,11 +80,30 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		c.respond(w, r, Event{Kind: Undecodable, Status: http.StatusInternalServerError, Err: err}, undecodable)
-	case handler == nil:
-		err = errors.New("receive: no handler for event type " + fault.Printable(`"`+eventType+`"`))
-		c.respond(w, r, Event{Kind: UnknownType, Status: c.successStatus(), Err: err}, unknownType)
-	default:
+	case handler != nil:
 		handler.ServeHTTP(w, r)
+	default:
+		m.serveUnknown(w, r, c, eventType)
+	}
+}
+
+// serveUnknown responds to an event whose type has no handler. If the type is not in the signed body, the request
+// may be a changed copy of one that does have a handler, so it must leave that one's key unfinished.
+func (m *Mux) serveUnknown(w http.ResponseWriter, r *http.Request, c *messageContext, eventType string) {
+	unsigned := false
+	if c.filtered() {
+		inBody, _ := m.typeOf(http.Header{}, c.message.Body)
+		unsigned = inBody != eventType
+		c.unfinished.Store(unsigned)
+	}
+	switch {
+	case m.Fallback == nil:
+		err := errors.New("receive: no handler for event type " + fault.Printable(`"`+eventType+`"`))
+		c.respond(w, r, Event{Kind: UnknownType, Status: c.successStatus(), Err: err}, unknownType)
+	case unsigned:
+		c.serveOnceForType(w, r, eventType, m.Fallback)
+	default:
+		m.Fallback.ServeHTTP(w, r)
 	}
 }
 
@@ -97,7 +117,7 @@ func (m *Mux) pick(h http.Header, body []byte) (string, HandlerFunc, error) {
 	decode := m.routes[eventType]
 	m.mu.RUnlock()
 	if decode == nil {
-		return eventType, m.Fallback, nil
+		return eventType, nil, nil
 	}
 	handler, err := decode(body)
 	return eventType, handler, err

@@ -144,3 +144,30 @@ func TestOnPanicsOnAMistake(t *testing.T) {
 	assert.Panics(t, func() { receive.On(mux, "", f) })
 	assert.Panics(t, func() { receive.On[paid](mux, "other", nil) })
 }
+
+func TestAChangedTypeHeaderDoesNotSuppressTheRealEvent(t *testing.T) {
+	for _, withFallback := range []bool{false, true} {
+		var ran []string
+		mux := &receive.Mux{EventType: func(h http.Header, _ []byte) (string, bool) { return h.Get("Topic"), true }}
+		receive.On(mux, "paid", func(context.Context, struct{}) error { ran = append(ran, "paid"); return nil })
+		want := []string{"paid"}
+		if withFallback {
+			mux.Fallback = func(context.Context, stdwebhook.Message) error { ran = append(ran, "other"); return nil }
+			want = []string{"other", "other", "paid"}
+		}
+		w := watch(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(0)}, mux)
+		for _, topic := range []string{"changed", "changed", "changed again", "paid", "paid", "late"} {
+			r := request(signer, "msg_1", event)
+			r.Header.Set("Topic", topic)
+			assert.Equal(t, http.StatusOK, w.serve(r).Code)
+		}
+		assert.Equal(t, want, ran)
+	}
+}
+
+func TestASignedTypeWithNoHandlerIsFinished(t *testing.T) {
+	w := watch(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(0)}, &receive.Mux{})
+	w.serve(request(signer, "msg_1", event))
+	w.serve(request(signer, "msg_1", event))
+	assert.Equal(t, []string{"ignored unknown_type 200", "duplicate finished 200"}, w.endings())
+}

@@ -31,7 +31,7 @@ func Webhooks(box *inbox.Inbox, secrets map[string]string) (http.Handler, error)
 		}
 		if provider.Name() == "github" { // GitHub signs no id, and two of its events can share a body.
 			config.Key = func(r *http.Request, m stdwebhook.Message) string {
-				return m.DedupeKey() + ":" + r.Header.Get("X-GitHub-Delivery")
+				return m.DedupeKey() + ":" + r.Header.Get("X-GitHub-Event") + ":" + r.Header.Get("X-GitHub-Delivery")
 			}
 		}
 		verified, err := receive.Middleware(config)

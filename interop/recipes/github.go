@@ -21,7 +21,7 @@ func GitHubMiddleware(secretText string) (func(http.Handler) http.Handler, error
 		Verifier: verifier,
 		Store:    receive.NewMemoryStore(0),
 		Key: func(r *http.Request, msg stdwebhook.Message) string {
-			return msg.DedupeKey() + ":" + r.Header.Get("X-GitHub-Delivery")
+			return msg.DedupeKey() + ":" + r.Header.Get("X-GitHub-Event") + ":" + r.Header.Get("X-GitHub-Delivery")
 		},
 	})
 }

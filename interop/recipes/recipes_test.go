@@ -84,8 +84,10 @@ func TestGitHubKey(t *testing.T) {
 	require.NoError(t, err)
 	app := &application{}
 	url := serve(t, verify(app))
+	eventType := "push"
 	send := func(delivery, signed, body string) int {
 		h := sign(t, signer, "", signed)
+		h.Set("X-GitHub-Event", eventType)
 		h.Set("X-GitHub-Delivery", delivery)
 		return post(t, url, h, body).status
 	}
@@ -96,6 +98,8 @@ func TestGitHubKey(t *testing.T) {
 	assert.Equal(t, http.StatusOK, send("1", payload, payload))
 	assert.Equal(t, http.StatusNoContent, send("2", payload, payload), "distinct events can share a body")
 	assert.Equal(t, http.StatusNoContent, send("2", "{}", "{}"), "a borrowed delivery id suppresses no other body")
+	eventType = "delete"
+	assert.Equal(t, http.StatusNoContent, send("1", payload, payload), "a copy of another type suppresses nothing")
 }
 
 func TestReplicasShareRedis(t *testing.T) {
