@@ -2,11 +2,14 @@ package stdwebhook
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/stdwebhook/stdwebhook/internal/fault"
@@ -35,20 +38,53 @@ func (v *Verifier) VerifyRequest(r *http.Request) (Message, error) {
 		return Message{}, err
 	}
 	if c.scheme.template.Has(wire.URL) && queryOf(r) != c.query {
-		return Message{}, errOtherQuery
+		return Message{}, c.blameMethod(errOtherQuery, r)
 	}
 	body, err := readBody(r, c.maxBody)
 	if err != nil {
 		return Message{}, err
 	}
-	msg, err := c.match(*v.keys.Load(), &e, body, now)
+	keys := *v.keys.Load()
+	msg, err := c.match(keys, &e, body, now)
+	if errors.Is(err, errWrongSignatureOrURL) {
+		other := *c
+		other.url = otherPort(c.url, r.Host)
+		if _, otherErr := other.match(keys, &e, body, now); otherErr == nil {
+			return Message{}, errOtherPort
+		}
+		err = c.blameMethod(err, r)
+	}
 	if err != nil {
 		return Message{}, blameEarlierReader(err, int64(len(body)), r.ContentLength)
 	}
 	return msg, nil
 }
 
-var errOtherQuery = fault.NoMatch.Because("the request's query is not that of the signed URL", fault.GiveURL)
+var (
+	errOtherQuery = fault.NoMatch.Because("the request's query is not that of the signed URL", fault.GiveURL)
+	errOtherPort  = fault.NoMatch.Because("the sender signed the URL with another port",
+		"remove the port from WithURL's URL or, if it has none, add the one that the sender connects to, such as :443")
+	errNotPOST = fault.NoMatch.Because("the request is not a POST, the only method that this scheme verifies",
+		"have the sender use POST")
+)
+
+// blameMethod explains a mismatch in a scheme that signs the method as fixed text, as HubSpot's does.
+func (c *config) blameMethod(mismatch error, r *http.Request) error {
+	if r.Method != http.MethodPost && strings.HasPrefix(c.scheme.spec.Signed, http.MethodPost) {
+		return errNotPOST
+	}
+	return mismatch
+}
+
+// otherPort removes a URL's port, or adds the request's or the default one. It serves only to explain a refusal.
+func otherPort(rawURL, requestHost string) string {
+	u, _ := url.Parse(rawURL) // WithURL has checked it.
+	host, hadPort := strings.CutSuffix(u.Host, ":"+u.Port())
+	if !hadPort {
+		host += ":" + cmp.Or((&url.URL{Host: requestHost}).Port(), map[string]string{"http": "80"}[u.Scheme], "443")
+	}
+	return strings.Replace(rawURL, u.Host, host, 1)
+}
 
 func queryOf(r *http.Request) string {
 	if r.URL == nil {

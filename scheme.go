@@ -55,8 +55,8 @@ var (
 		Signed: "v0:{timestamp}:{body}", TimestampHeader: "X-Slack-Request-Timestamp",
 	})
 	shopify = builtIn(SchemeSpec{
-		Name: "shopify", SignatureHeaders: []string{"X-Shopify-Hmac-Sha256"}, Encoding: EncodingBase64,
-		Signed: "{body}", BodiesRepeat: true,
+		Name: "shopify", SignatureHeaders: []string{"X-Shopify-Hmac-Sha256", "Shopify-Hmac-Sha256"},
+		Encoding: EncodingBase64, Signed: "{body}", BodiesRepeat: true,
 	})
 	paddle = builtIn(SchemeSpec{
 		Name: "paddle", SignatureHeaders: []string{"Paddle-Signature"}, Label: "h1=", Separators: ";",

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/url"
@@ -29,6 +28,7 @@ const maxFormFields = 1000
 // These errors hold no request text, because they reach logs.
 var (
 	errBodyHash      = errors.New("the body's SHA-256 is not the bodySHA256 in the URL")
+	errHashNotLast   = errors.New("the URL does not end with its bodySHA256 parameter, as Twilio's do")
 	errTooManyFields = fmt.Errorf("the form has more than %d fields", maxFormFields)
 	errNotForm       = errors.New("the body is not a form of name=value fields, and the URL has no bodySHA256; " +
 		"for a JSON body, make the verifier with the request's own query")
@@ -40,7 +40,8 @@ var userinfo = regexp.MustCompile(`^([^/]*//)[^/?#]*@`)
 // twilioCanonical returns what Twilio signs after the URL. That is nothing where the URL holds the body's hash,
 // and otherwise each distinct field of the form, sorted, as its decoded name and value with nothing between.
 //
-// The URL alone chooses between the two, because Content-Type is not signed.
+// The URL alone chooses between the two, because Content-Type is not signed. The hash must end the URL, where Twilio
+// appends it. Otherwise the signed text of an SMS that holds "&bodySHA256=...&" could be passed off as a query.
 func twilioCanonical(rawURL string, body []byte) (string, []byte, error) {
 	u, err := url.Parse(rawURL)
 	if err != nil {
@@ -48,9 +49,12 @@ func twilioCanonical(rawURL string, body []byte) (string, []byte, error) {
 	}
 	rawURL = userinfo.ReplaceAllString(rawURL, "$1")
 	if hashes := u.Query()["bodySHA256"]; hashes != nil {
-		sum := sha256.Sum256(body)
-		if !slices.Equal(hashes, []string{hex.EncodeToString(sum[:])}) {
+		hash := fmt.Sprintf("%x", sha256.Sum256(body))
+		switch {
+		case !slices.Equal(hashes, []string{hash}):
 			return "", nil, errBodyHash
+		case !strings.HasSuffix(rawURL, "?bodySHA256="+hash) && !strings.HasSuffix(rawURL, "&bodySHA256="+hash):
+			return "", nil, errHashNotLast
 		}
 		return rawURL, nil, nil
 	}

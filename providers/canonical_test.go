@@ -63,6 +63,54 @@ func TestTwilioChecksTheBodysHash(t *testing.T) {
 	}
 }
 
+func TestTwilioTakesTheHashOnlyAtTheEnd(t *testing.T) {
+	hashed := fmt.Sprintf("%s&bodySHA256=%x", hookURL, sha256.Sum256([]byte("{}")))
+	for _, url := range []string{hashed + "&z=To1", hashed + "&", hashed + "#To1", hashed + "&%zz", hashed + "&;"} {
+		err := verifyAs("twilio", url, twilioHeader(url), "{}")
+		assert.ErrorIs(t, err, stdwebhook.ErrNoMatch, url)
+		assert.ErrorContains(t, err, "does not end with", url)
+	}
+}
+
+func refusalOf(t *testing.T, name, url string, r *http.Request) string {
+	t.Helper()
+	v := must(must(providers.ByName(name)).NewVerifier(secret, stdwebhook.WithURL(url), clockAt(sentAt)))
+	m, err := v.VerifyRequest(r)
+	require.ErrorIs(t, err, stdwebhook.ErrNoMatch)
+	assert.Zero(t, m)
+	return err.Error()
+}
+
+func TestTwilioNamesAnotherPort(t *testing.T) {
+	for _, c := range []struct {
+		given, signed, host string
+		named               bool
+	}{
+		{"https://example.com/h", "https://example.com:443/h", "example.com", true},
+		{"http://example.com/h", "http://example.com:80/h", "example.com", true},
+		{"https://example.com/h", "https://example.com:8443/h", "example.com:8443", true},
+		{"https://example.com:8443/h", "https://example.com/h", "example.com:8443", true},
+		{"https://[::1]/h", "https://[::1]:443/h", "[::1]", true},
+		{"https://example.com:8443/h", "https://example.com/other", "example.com", false},
+	} {
+		r := unsignedPost("a=1")
+		r.Host, r.Header = c.host, twilioHeader(c.signed+"a1")
+		assert.Equal(t, c.named, strings.Contains(refusalOf(t, "twilio", c.given, r), "another port"), c)
+	}
+}
+
+func TestHubSpotNamesAnotherMethod(t *testing.T) {
+	signature := base64.StdEncoding.EncodeToString(mac(sha256.New, secret, "GET"+hookURL+"1790000000000"))
+	for _, query := range []string{"x=1", "x=1&userId=2"} {
+		r := unsignedGet(query)
+		r.Header.Set("X-Hubspot-Signature-V3", signature)
+		r.Header.Set("X-Hubspot-Request-Timestamp", "1790000000000")
+		assert.Contains(t, refusalOf(t, "hubspot", hookURL, r), "not a POST")
+		r.Method = http.MethodPost
+		assert.NotContains(t, refusalOf(t, "hubspot", hookURL, r), "not a POST")
+	}
+}
+
 func TestTwilioLimitsTheFields(t *testing.T) {
 	h, full := twilioHeader(hookURL+"a1"), strings.Repeat("a=1&", 999)+"a=1"
 	assert.NoError(t, verifyAs("twilio", hookURL, h, full))

@@ -9,6 +9,10 @@ import (
 
 type spec = stdwebhook.SchemeSpec
 
+// maxBodyWithFiles is for bodies that embed recordings or documents. It is our choice, not a provider's limit, and
+// is what a stranger can make each request hold in memory.
+const maxBodyWithFiles = 64 << 20
+
 // catalogue has one entry for each provider. To add one, also describe its requests in testdata/senders.json,
 // and run "go test ./providers -update" for the table in docs/providers.md.
 //
@@ -18,7 +22,8 @@ var catalogue = []entry{
 	{name: "asana", handshake: asanaHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hook-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
-	{name: "bitbucket", typeHeader: "X-Event-Key", evidence: published, spec: spec{
+	// Only Data Center has the type in the body.
+	{name: "bitbucket", eventType: "eventKey", typeHeaders: []string{"X-Event-Key"}, evidence: published, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature"}, Label: "sha256=", Signed: "{body}", BodiesRepeat: true,
 	}},
 	{name: "buildkite", eventType: "event", evidence: sdk | published, spec: spec{
@@ -31,9 +36,9 @@ var catalogue = []entry{
 	{name: "checkoutcom", eventID: "id", eventType: "type", spec: spec{
 		SignatureHeaders: []string{"Cko-Signature"}, Signed: "{body}",
 	}},
-	{name: "circleci", eventID: "id", typeHeader: "Circleci-Event-Type", evidence: published, spec: spec{
+	{name: "circleci", eventID: "id", eventType: "type", typeHeaders: []string{"Circleci-Event-Type"}, spec: spec{
 		SignatureHeaders: []string{"Circleci-Signature"}, Label: "v1=", Separators: ",", Signed: "{body}",
-	}},
+	}, evidence: published},
 	{name: "clerk", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk},
 	{name: "cloudflarestream", eventType: "status.state", spec: spec{
 		SignatureHeaders: []string{"Webhook-Signature"}, Label: "sig1=", Separators: ",",
@@ -53,14 +58,14 @@ var catalogue = []entry{
 		Algorithm: stdwebhook.Ed25519, Key: stdwebhook.KeyHex, TimestampHeader: "X-Signature-Timestamp",
 	}, handshake: discordHandshake},
 	// Each key on the account has a numbered header.
-	{name: "docusign", eventType: "event", spec: spec{
+	{name: "docusign", eventType: "event", maxBody: maxBodyWithFiles, spec: spec{
 		SignatureHeaders: numbered("X-DocuSign-Signature-"), Signed: "{body}", Encoding: stdwebhook.EncodingBase64,
 	}},
 	{name: "dodopayments", scheme: stdwebhook.Standard(), eventType: "type", evidence: sdk},
 	{name: "dropbox", handshake: dropboxHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Dropbox-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
-	{name: "elevenlabs", eventType: "type", evidence: sdk, spec: spec{
+	{name: "elevenlabs", eventType: "type", maxBody: maxBodyWithFiles, evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"ElevenLabs-Signature"}, Label: "v0=", Separators: ",",
 		Signed: "{timestamp}.{body}", TimestampLabel: "t=",
 	}},
@@ -68,14 +73,14 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Frameio-Signature"}, Label: "v0=", Signed: "v0:{timestamp}:{body}",
 		TimestampHeader: "X-Frameio-Request-Timestamp", BodiesRepeat: true,
 	}},
-	{name: "gitea", typeHeader: "X-Gitea-Event", spec: spec{
+	{name: "gitea", typeHeaders: []string{"X-Gitea-Event"}, spec: spec{
 		SignatureHeaders: []string{"X-Gitea-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
 	{
-		name: "github", scheme: stdwebhook.GitHub(), typeHeader: "X-GitHub-Event", evidence: sdk | published,
-		options: []stdwebhook.VerifierOption{stdwebhook.WithMaxBody(25 << 20)},
+		name: "github", scheme: stdwebhook.GitHub(), typeHeaders: []string{"X-GitHub-Event"}, evidence: sdk | published,
+		maxBody: 25 << 20,
 	},
-	{name: "gitlab", scheme: stdwebhook.Standard()},
+	{name: "gitlab", scheme: stdwebhook.Standard(), eventType: "object_kind", otherType: gitLabName, maxBody: 25 << 20},
 	{name: "gocardless", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"Webhook-Signature"}, Signed: "{body}",
 	}},
@@ -89,7 +94,7 @@ var catalogue = []entry{
 		Encoding: stdwebhook.EncodingBase64, TimestampHeader: "X-HubSpot-Request-Timestamp",
 		TimestampFormat: stdwebhook.TimeMilliseconds, Canonical: hubSpotCanonical,
 	}},
-	{name: "intercom", eventID: "id", eventType: "topic", spec: spec{
+	{name: "intercom", eventID: "id", eventType: "topic", handshake: intercomHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature"}, Label: "sha1=", Signed: "{body}",
 		Algorithm: stdwebhook.HMACSHA1,
 	}},
@@ -110,7 +115,7 @@ var catalogue = []entry{
 	{name: "meta", eventType: "object", handshake: metaHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature-256"}, Label: "sha256=", Signed: "{body}",
 	}},
-	{name: "moderntreasury", evidence: sdk | published, spec: spec{
+	{name: "moderntreasury", typeHeaders: []string{"X-Topic"}, evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-Signature"}, Signed: "{body}",
 	}},
 	{name: "mux", eventID: "id", eventType: "type", evidence: sdk | published, spec: spec{
@@ -154,9 +159,9 @@ var catalogue = []entry{
 	{name: "razorpay", eventType: "event", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"X-Razorpay-Signature"}, Signed: "{body}",
 	}},
-	{name: "replicate", scheme: stdwebhook.Standard(), evidence: sdk | published},
+	{name: "replicate", scheme: stdwebhook.Standard(), eventType: "status", evidence: sdk | published},
 	{name: "resend", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk},
-	{name: "sanity", evidence: sdk | published, spec: spec{
+	{name: "sanity", typeHeaders: []string{"Sanity-Operation"}, evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"Sanity-Webhook-Signature"}, Label: "v1=", Separators: ",",
 		Signed: "{timestamp}.{body}", Encoding: stdwebhook.EncodingBase64URL, TimestampLabel: "t=",
 		TimestampFormat: stdwebhook.TimeMilliseconds, BodiesRepeat: true,
@@ -171,10 +176,13 @@ var catalogue = []entry{
 		Algorithm: stdwebhook.ECDSAP256, Encoding: stdwebhook.EncodingBase64,
 		TimestampHeader: "X-Twilio-Email-Event-Webhook-Timestamp",
 	}},
-	{name: "sentry", typeHeader: "Sentry-Hook-Resource", spec: spec{
+	{name: "sentry", typeHeaders: []string{"Sentry-Hook-Resource"}, spec: spec{
 		SignatureHeaders: []string{"Sentry-Hook-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
-	{name: "shopify", scheme: stdwebhook.Shopify(), typeHeader: "X-Shopify-Topic", evidence: sdk | published},
+	{
+		name: "shopify", scheme: stdwebhook.Shopify(), typeHeaders: []string{"X-Shopify-Topic", "Shopify-Topic"},
+		otherType: shopifyTopic, evidence: sdk | published,
+	},
 	{
 		name: "slack", scheme: stdwebhook.Slack(), eventType: "event.type", evidence: sdk | published,
 		otherType: outerType, handshake: slackHandshake,
@@ -188,7 +196,7 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Signature"}, Signed: "{body}",
 	}},
 	{name: "stripe", scheme: stdwebhook.Stripe(), eventID: "id", eventType: "type", evidence: sdk | published},
-	{name: "supabase", scheme: stdwebhook.Standard(), handshake: supabaseHandshake},
+	{name: "supabase", scheme: stdwebhook.Standard(), eventType: "metadata.name", handshake: supabaseHandshake},
 	{name: "surfais", scheme: stdwebhook.Surfais(), eventType: "type", evidence: published},
 	{name: "svix", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk | published},
 	{name: "tailscale", spec: spec{
@@ -224,7 +232,7 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Webflow-Signature"}, Signed: "{timestamp}:{body}",
 		TimestampHeader: "X-Webflow-Timestamp", TimestampFormat: stdwebhook.TimeMilliseconds, BodiesRepeat: true,
 	}},
-	{name: "woocommerce", typeHeader: "X-WC-Webhook-Topic", handshake: wooCommerceHandshake, spec: spec{
+	{name: "woocommerce", typeHeaders: []string{"X-WC-Webhook-Topic"}, handshake: wooCommerceHandshake, spec: spec{
 		SignatureHeaders: []string{"X-WC-Webhook-Signature"}, Signed: "{body}",
 		Encoding: stdwebhook.EncodingBase64, BodiesRepeat: true,
 	}},
@@ -235,7 +243,7 @@ var catalogue = []entry{
 	{name: "xero", handshake: xeroHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Xero-Signature"}, Signed: "{body}", Encoding: stdwebhook.EncodingBase64,
 	}},
-	{name: "zendesk", spec: spec{
+	{name: "zendesk", eventType: "type", spec: spec{
 		SignatureHeaders: []string{"X-Zendesk-Webhook-Signature"}, Signed: "{timestamp}{body}",
 		Encoding: stdwebhook.EncodingBase64, TimestampHeader: "X-Zendesk-Webhook-Signature-Timestamp",
 		TimestampFormat: stdwebhook.TimeRFC3339, BodiesRepeat: true,

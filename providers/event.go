@@ -3,6 +3,7 @@ package providers
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,12 +59,32 @@ func twitchType(body []byte) string {
 	return "revocation"
 }
 
-// soleValue returns a header's value, or "" if its lines disagree. The name matches in any case, since a
-// gateway's map is often in lower case.
-func soleValue(h http.Header, name string) string {
+// gitLabName is the type of the system and group events that have no object_kind.
+func gitLabName(body []byte) string {
+	fields := objectOf(body)
+	if fields.text("object_kind") != "" {
+		return ""
+	}
+	return fields.text("event_name")
+}
+
+// shopifyTopic is the topic in the body of one of Shopify's Events. The body of its other webhooks is a bare
+// resource, in which a field of that name would not be the type.
+func shopifyTopic(body []byte) string {
+	fields := objectOf(body)
+	if fields["action"] == nil || fields["handle"] == nil {
+		return ""
+	}
+	return fields.text("topic")
+}
+
+// soleValue returns the value of the named headers, or "" if their lines disagree. A name matches in any case, since
+// a gateway's map is often in lower case.
+func soleValue(h http.Header, names []string) string {
 	var sole string
 	for held, lines := range h {
-		if len(held) != len(name) || !strings.EqualFold(held, name) {
+		named := func(name string) bool { return len(held) == len(name) && strings.EqualFold(held, name) }
+		if !slices.ContainsFunc(names, named) {
 			continue
 		}
 		for _, line := range lines {

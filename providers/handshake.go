@@ -23,6 +23,7 @@ import (
 //   - Discord: the signed ping. Pass [WithDiscordInteractions] or [WithDiscordWebhookEvents].
 //   - Meta: an unsigned GET, so route GET too. Pass the verify token in [WithMetaVerifyToken].
 //   - Dropbox: an unsigned GET, so route GET too.
+//   - Intercom: an unsigned HEAD, so route HEAD too.
 //   - WooCommerce: the unsigned ping.
 //   - Xero: the signed request with no events. The middleware's responses then have no body.
 //   - Supabase: no check, but success is then 204, since it refuses a 200 that is not JSON.

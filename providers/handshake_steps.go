@@ -31,6 +31,7 @@ var (
 	slackHandshake       = withoutOptions(handshake.Rules{Unsigned: slackUnsigned, Signed: slackSigned})
 	twitchHandshake      = withoutOptions(handshake.Rules{Signed: twitchSigned})
 	dropboxHandshake     = withoutOptions(handshake.Rules{Unsigned: dropboxUnsigned})
+	intercomHandshake    = withoutOptions(handshake.Rules{Unsigned: intercomUnsigned})
 	wooCommerceHandshake = withoutOptions(handshake.Rules{Unsigned: wooCommerceUnsigned})
 	xeroHandshake        = withoutOptions(handshake.Rules{Signed: xeroSigned, Needs401: true, Bodiless: true})
 	zoomHandshake        = withoutOptions(handshake.Rules{Signed: zoomSigned})
@@ -97,6 +98,10 @@ func dropboxUnsigned(r handshake.Request) (*handshake.Response, error) {
 		return nil, nil
 	}
 	return echo(query.Get("challenge"))
+}
+
+func intercomUnsigned(r handshake.Request) (*handshake.Response, error) {
+	return emptyResponseIf(r.Method == http.MethodHead), nil
 }
 
 var wooCommercePing = regexp.MustCompile(`^webhook_id=[0-9]+$`)

@@ -79,13 +79,14 @@ func row(e *entry) string {
 	case e.eventID != "":
 		key = "`" + string(e.eventID) + "`"
 	}
-	var eventType string
-	switch {
-	case e.typeHeader != "":
-		eventType = "header `" + e.typeHeader + "`"
-	case e.eventType != "":
-		eventType = "`" + string(e.eventType) + "`"
+	var sources []string
+	if e.eventType != "" {
+		sources = append(sources, "`"+string(e.eventType)+"`")
 	}
+	if e.typeHeaders != nil {
+		sources = append(sources, "header `"+strings.Join(e.typeHeaders, "` or `")+"`")
+	}
+	eventType := strings.Join(sources, ", else ")
 	shown := map[evidence]string{0: "docs only", sdk: "SDK", published: "published", sdk | published: "SDK, published"}
 	return fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s |\n",
 		e.name, s.Spec().Algorithm, signed, replay, key, cmp.Or(eventType, "none"), shown[e.evidence])

@@ -33,14 +33,15 @@ type entry struct {
 
 	// eventID must be unique to an event by the provider's own word, because a wrong one drops messages. A
 	// built-in scheme reads its own, and names it here for the manual.
-	eventID    jsonPath
-	eventType  jsonPath
-	typeHeader string // This holds the event type where the body does not.
+	eventID   jsonPath
+	eventType jsonPath
+	// typeHeaders are not signed, so they are read only if the body has no type.
+	typeHeaders []string
 	// otherType returns the type of a body that eventType does not describe, and otherwise "". It may be nil.
 	otherType func(body []byte) string
 
 	parseKeys func(secrets string) (stdwebhook.Keyring, error) // The default is the scheme's.
-	options   []stdwebhook.VerifierOption
+	maxBody   int64                                            // The default is the verifier's.
 	handshake handshakeSpec
 	evidence  evidence
 }
@@ -118,8 +119,11 @@ func (p Provider) NewVerifier(secrets string, opts ...stdwebhook.VerifierOption)
 	if err != nil {
 		return nil, err
 	}
-	scheme := []stdwebhook.VerifierOption{stdwebhook.WithScheme(p.def.scheme)}
-	return stdwebhook.NewVerifier(keys, slices.Concat(scheme, p.def.options, opts)...)
+	own := []stdwebhook.VerifierOption{stdwebhook.WithScheme(p.def.scheme)}
+	if p.def.maxBody != 0 {
+		own = append(own, stdwebhook.WithMaxBody(p.def.maxBody))
+	}
+	return stdwebhook.NewVerifier(keys, append(own, opts...)...)
 }
 
 // EventType returns the type of the event in a request, such as "invoice.paid". It verifies nothing, so call it
@@ -129,19 +133,18 @@ func (p Provider) NewVerifier(secrets string, opts ...stdwebhook.VerifierOption)
 // It suits the EventType field of receive.Mux. Slack's and Discord's type is "event.type", or the top-level "type"
 // of a body with no "event". When Twitch revokes a subscription, the type is "revocation".
 //
-// Some providers, such as GitHub and Shopify, put the type in a header. That header is not signed: whoever
-// replays a captured request can change it, so check that the body fits the type before you act on it.
+// Some providers, such as GitHub and Shopify, put the type in a header, which is read only if the body has no type.
+// It is not signed: whoever replays a request can change it, so check that the body fits the type before you act.
 func (p Provider) EventType(h http.Header, body []byte) (string, bool) {
 	e, eventType := p.get(), ""
 	if e.otherType != nil {
 		eventType = e.otherType(body)
 	}
-	switch {
-	case eventType != "":
-	case e.typeHeader != "":
-		eventType = soleValue(h, e.typeHeader)
-	case e.eventType != "":
+	if eventType == "" && e.eventType != "" {
 		eventType = e.eventType.find(body)
+	}
+	if eventType == "" {
+		eventType = soleValue(h, e.typeHeaders)
 	}
 	return eventType, eventType != ""
 }

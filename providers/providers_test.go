@@ -87,9 +87,26 @@ func TestOptionsOverrideTheProviders(t *testing.T) {
 	assert.ErrorIs(t, verify(stdwebhook.WithMaxBody(1<<20)), stdwebhook.ErrBodyTooLarge)
 }
 
+func TestLargeSendersHaveHigherLimits(t *testing.T) {
+	key := stdwebhook.GenerateSecret().Reveal()
+	body := strings.Repeat("x", 5<<20)
+	for name, limit := range map[string]int64{"gitlab": 25 << 20, "docusign": 64 << 20, "elevenlabs": 64 << 20} {
+		p, r := must(providers.ByName(name)), unsignedPost(body)
+		signer := must(stdwebhook.NewSigner(must(p.ParseKeys(key)), stdwebhook.WithScheme(p.Scheme())))
+		require.NoError(t, signer.Sign(r.Header, "id-a", []byte(body)))
+		_, err := must(p.NewVerifier(key)).VerifyRequest(r)
+		assert.NoError(t, err, name)
+		r.ContentLength = limit + 1
+		_, err = must(p.NewVerifier(key)).VerifyRequest(r)
+		assert.ErrorIs(t, err, stdwebhook.ErrBodyTooLarge, name)
+		assert.ErrorContains(t, err, fmt.Sprint(limit), name)
+	}
+}
+
 func TestAnyListedSignatureCanMatch(t *testing.T) {
 	const wrong = "0000000000000000000000000000000000000000000000000000000000000000"
 	plain := mac(sha256.New, secret, "{}")
+	inBase64 := base64.StdEncoding.EncodeToString(plain)
 	timed := hex.EncodeToString(mac(sha256.New, secret, "1790000000.{}"))
 	orb := hex.EncodeToString(mac(sha256.New, secret, "v1:2026-09-21T14:13:20:{}"))
 	for _, c := range []struct {
@@ -98,6 +115,10 @@ func TestAnyListedSignatureCanMatch(t *testing.T) {
 	}{
 		{"docusign", http.Header{"X-Docusign-Signature-3": {base64.StdEncoding.EncodeToString(plain)}}},
 		{"docusign", http.Header{"x-docusign-signature-20": {base64.StdEncoding.EncodeToString(plain)}}},
+		{"shopify", http.Header{"Shopify-Hmac-Sha256": {inBase64}}},
+		{"shopify", http.Header{"Shopify-Hmac-Sha256": {inBase64}, "X-Shopify-Hmac-Sha256": {inBase64}}},
+		{"shopify", http.Header{"shopify-hmac-sha256": {inBase64}, "X-Shopify-Hmac-Sha256": {wrong}}},
+		{"shopify", http.Header{"Shopify-Hmac-Sha256": {wrong}, "X-Shopify-Hmac-Sha256": {inBase64}}},
 		{"hookdeck", http.Header{"X-Hookdeck-Signature-2": {base64.StdEncoding.EncodeToString(plain)}}},
 		{"pagerduty", http.Header{"X-Pagerduty-Signature": {fmt.Sprintf("v1=%s, v1=%x", wrong, plain)}}},
 		{"circleci", http.Header{"Circleci-Signature": {fmt.Sprintf("v2=%s,v1=%x", wrong, plain)}}},
@@ -143,6 +164,21 @@ func TestEventType(t *testing.T) {
 		{"twitch", nil, `{"subscription":{"type":"channel.follow","status":"enabled"},"event":{}}`, "channel.follow"},
 		{"twitch", nil, `{"subscription":{"type":"channel.follow","status":"x"},"events":[]}`, "channel.follow"},
 		{"twitch", nil, `{"subscription":{"type":"channel.follow","status":"user_removed"}}`, "revocation"},
+		{"circleci", http.Header{"Circleci-Event-Type": {"x"}}, `{"type":"job-completed"}`, "job-completed"},
+		{"bitbucket", http.Header{"X-Event-Key": {"x"}}, `{"eventKey":"pr:opened"}`, "pr:opened"},
+		{"gitlab", http.Header{"X-Gitlab-Event": {"x"}}, `{"object_kind":"push","event_name":"x"}`, "push"},
+		{"gitlab", nil, `{"event_name":"user_add_to_group"}`, "user_add_to_group"},
+		{"gitlab", http.Header{"X-Gitlab-Event": {"Push Hook"}}, `{}`, ""},
+		{"zendesk", nil, `{"type":"zen:event-type:ticket.created"}`, "zen:event-type:ticket.created"},
+		{"supabase", nil, `{"metadata":{"name":"before-user-created"}}`, "before-user-created"},
+		{"replicate", nil, `{"status":"succeeded"}`, "succeeded"},
+		{"sanity", http.Header{"Sanity-Operation": {"update"}}, `{}`, "update"},
+		{"moderntreasury", http.Header{"X-Topic": {"payment_order"}}, `{"event":"created"}`, "payment_order"},
+		{"shopify", http.Header{"Shopify-Topic": {"x"}}, `{"topic":"Product","action":"a","handle":"h"}`, "Product"},
+		{"shopify", http.Header{"X-Shopify-Topic": {"a/b"}}, `{"topic":"x","handle":"h"}`, "a/b"},
+		{"shopify", http.Header{"Shopify-Topic": {"Product"}}, `{}`, "Product"},
+		{"shopify", http.Header{"Shopify-Topic": {"a/b"}, "X-Shopify-Topic": {"a/b"}}, `{}`, "a/b"},
+		{"shopify", http.Header{"Shopify-Topic": {"a/b"}, "X-Shopify-Topic": {"a/c"}}, `{}`, ""},
 		{"stripe", nil, `{"Type":"a"}`, ""},
 		{"slack", nil, `command=%2Fdeploy`, ""},
 		{"sendgrid", nil, `[{"event":"open"}]`, ""},

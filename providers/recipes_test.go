@@ -120,6 +120,8 @@ func TestTheTwilioRecipeTakesOnlyTheQueryFromTheRequest(t *testing.T) {
 		w.WriteHeader(http.StatusAccepted)
 	}))
 	hashed := fmt.Sprintf("?bodySHA256=%x", sha256.Sum256([]byte("{}")))
+	// An SMS holds the hash, and the signed text of its form has been moved into the query.
+	moved := "?x=1Body&" + hashed[1:] + "&z=From+1"
 	for _, c := range []struct {
 		target, signed, body string
 		status               int
@@ -128,6 +130,7 @@ func TestTheTwilioRecipeTakesOnlyTheQueryFromTheRequest(t *testing.T) {
 		{"/twilio?From=%2B1", endpoint + "?From=%2B1", "", http.StatusAccepted},
 		{"/twilio" + hashed, endpoint + hashed, "{}", http.StatusAccepted},
 		{"/twilio" + hashed, endpoint + hashed, "[]", http.StatusUnauthorized},
+		{"/twilio" + moved, endpoint + moved, "{}", http.StatusUnauthorized},
 		{"/twilio?admin=1", endpoint + "a1", "a=1", http.StatusUnauthorized},
 		{"/twilio?a#%zz", endpoint + "?a#%zz", "", http.StatusUnauthorized},
 		{"https://other.example/twilio", "https://other.example/twilio", "", http.StatusUnauthorized},
