@@ -59,6 +59,8 @@ type Request struct {
 type entry struct {
 	Request
 	err error
+	// headerNotes say how the form may have changed the headers.
+	headerNotes []string
 }
 
 // Read reads one request with its body. If data holds several, Read takes the one whose headers signed accepts,
@@ -89,12 +91,17 @@ func ReadHeaders(data []byte) (Request, error) {
 		return Request{}, entries[0].err
 	}
 	r := entries[0].Request
-	r.Body, r.Form, r.Notes = nil, "", nil
+	r.Body, r.Form, r.Notes = nil, "", entries[0].headerNotes
 	return r, nil
 }
 
-// readAll tells the form from how data starts. Plain HTTP comes first, so that a body is never taken for a capture.
 func readAll(data []byte, signed func(http.Header) bool, withBody bool) ([]entry, error) {
+	entries, err := readByStart(data, signed, withBody)
+	return orGoLog(data, withBody, entries, err)
+}
+
+// readByStart tells the form from how data starts. Plain HTTP comes first, so a body is never taken for a capture.
+func readByStart(data []byte, signed func(http.Header) bool, withBody bool) ([]entry, error) {
 	if len(data) > MaxBytes {
 		return nil, errTooLarge
 	}

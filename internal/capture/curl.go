@@ -203,5 +203,5 @@ func (c *curlCommand) entry(windows bool) entry {
 		r.Notes = append(r.Notes, `the body is not UTF-8; Firefox may write a character such as é as the one byte `+
 			`\xe9, so export a HAR file instead`)
 	}
-	return entry{r, c.bodyErr}
+	return entry{Request: r, err: c.bodyErr}
 }

@@ -77,6 +77,6 @@ func nameItems(items []value) (named []value, err error) {
 func hasWebhookHeader(fields []field) bool {
 	return slices.ContainsFunc(fields, func(f field) bool {
 		name := strings.ToLower(f.name)
-		return name == "content-type" || name == "user-agent" || strings.Contains(name, "-signature")
+		return name == "content-type" || name == "user-agent" || signingName.MatchString(name)
 	})
 }
