@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stdwebhook/stdwebhook/internal/layout"
 )
 
 var checkCommand = command{
@@ -25,7 +27,7 @@ Example:
 			if err := p.prepare(t, keys, args[0]); err != nil {
 				return err
 			}
-			body := pingTemplate(keys.signsForms())
+			body := pingTemplate(keys)
 			if isSet(flags, "body") {
 				text, err := t.read(*bodyFile, 1<<20)
 				if err != nil {
@@ -36,6 +38,7 @@ Example:
 				}
 			}
 			p.base.Set("Content-Type", body.contentType)
+			p.labelAsPing(t, keys, isSet(flags, "body"))
 			probes, err := makeProbes(keys, body)
 			if err != nil {
 				return err
@@ -62,6 +65,7 @@ func check(ctx context.Context, t *terminal, keys *keyFlags, p *poster, probes [
 		if err != nil {
 			return err
 		}
+		keys.layout().SetDeliveryID(p.base, layout.NewDeliveryID())
 		r := p.post(ctx, m)
 		c := checked{Name: probe.name, Passed: r.Status/100 == probe.class, Want: fmt.Sprintf("%dxx", probe.class),
 			Status: r.Status, Error: r.Error}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/layout"
 )
 
 var sendCommand = command{
@@ -36,7 +37,7 @@ Example:
 			switch {
 			case !isSet(flags, "capture"):
 				noteUnused(t, flags, "it applies only to --capture", "entry")
-				e.body, err = bodyToSend(t, keys, args[1:])
+				e, err = newEvent(t, keys, p, args[1:])
 			case len(args) > 1:
 				err = errors.New("--capture already holds the body; leave out FILE")
 			default:
@@ -47,24 +48,34 @@ Example:
 			}
 			if e.id = cmp.Or(e.id, stdwebhook.NewMessageID()); isSet(flags, "id") {
 				e.id = *id
+				keys.layout().SetDeliveryID(e.header, *id)
 			}
 			return send(ctx, t, keys, p, e)
 		}
 	},
 }
 
-func bodyToSend(t *terminal, keys *keyFlags, args []string) (body []byte, err error) {
-	if len(args) > 0 {
-		return t.read(args[0], maxBody)
-	}
-	if !t.interactive() {
+// newEvent returns the event in the named file, or the one that is piped in, or else a ping.
+func newEvent(t *terminal, keys *keyFlags, p *poster, args []string) (e event, err error) {
+	switch {
+	case len(args) > 0:
+		e.body, err = t.read(args[0], maxBody)
+	case !t.interactive():
 		t.note("reading the event from standard input")
-		if body, err = t.read("-", maxBody); err != nil || len(body) > 0 {
-			return body, err
-		}
+		e.body, err = t.read("-", maxBody)
 	}
-	t.note("no event was given, so sending a ping")
-	return fill(pingTemplate(keys.signsForms()).text, rand.Text()), nil
+	if err != nil {
+		return event{}, err
+	}
+	given := len(args) > 0 || len(e.body) > 0
+	if !given {
+		t.note("no event was given, so sending a ping")
+		e.body = fill(pingTemplate(keys).text, rand.Text())
+	}
+	p.labelAsPing(t, keys, given)
+	e.header = http.Header{}
+	keys.layout().SetDeliveryID(e.header, layout.NewDeliveryID())
+	return e, nil
 }
 
 func send(ctx context.Context, t *terminal, keys *keyFlags, p *poster, e event) error {

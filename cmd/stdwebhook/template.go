@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stdwebhook/stdwebhook/internal/paste"
@@ -33,15 +34,28 @@ func fill(text []byte, unique string) []byte {
 }
 
 // pingTemplate returns the event that is sent when the user gives none.
-func pingTemplate(form bool) bodyTemplate {
-	if form {
+func pingTemplate(keys *keyFlags) bodyTemplate {
+	if keys.signsForms() {
 		const text = "type=ping&nonce=" + idPlaceholder
 		return bodyTemplate{[]byte(text), formType, []byte(text + "&Unusual=a%20b+%7e%c3%a9")}
 	}
-	text := fmt.Appendf(nil, `{"type":"ping","timestamp":%q,"data":{"nonce":%q}}`,
-		time.Now().UTC().Format(time.RFC3339), idPlaceholder)
+	// The type is also where the provider puts it, which may be inside "data".
+	var inData, beside string
+	if path, found := strings.CutPrefix(keys.layout().TypePath, "data."); found {
+		inData = pingField(path)
+	} else if path != "" {
+		beside = pingField(path)
+	}
+	text := fmt.Appendf(nil, `{"type":"ping",%s"timestamp":%q,"data":{%s"nonce":%q}}`,
+		beside, time.Now().UTC().Format(time.RFC3339), inData, idPlaceholder)
 	return bodyTemplate{text, jsonType,
 		slices.Concat([]byte(`{ "unusual" :[1.0,  "é\u00e9\/<"],`), text[1:], []byte("\r\n"))}
+}
+
+// pingField returns a JSON field, and its comma, with the type ping at a path such as "event.type".
+func pingField(path string) string {
+	closers := strings.Repeat("}", strings.Count(path, "."))
+	return `"` + strings.ReplaceAll(path, ".", `":{"`) + `":"ping"` + closers + ","
 }
 
 // parseTemplate reads the file of check --body.

@@ -25,8 +25,8 @@ var verifyCommand = command{
   - lines from listen --json
 
 With --headers, FILE is the body alone, and the headers may also be JSON, CGI variables,
-or as Node, Python or PHP prints them. Nothing in a capture is run, and the body is never
-altered.
+or as Go, Node, Python or PHP prints or logs them. Nothing in a capture is run, and the body
+is never altered.
 
 Examples:
   stdwebhook verify --at 1790000000 request.txt
