@@ -97,7 +97,7 @@ func (c *Client) attempt(
 	if err := to.Signer.Sign(req.Header, id, body); errors.Is(err, stdwebhook.ErrInvalidHeader) {
 		return Result{Outcome: Final, Err: err}, nil
 	} else if err != nil {
-		return Result{Outcome: Retry, Err: &signingError{err}}, nil // A KMS can recover.
+		return Result{Outcome: Retry, Err: &senderError{"key failed to sign", err}}, nil // A KMS can recover.
 	}
 	if challenge != "" {
 		req.Header.Set(stdwebhook.HeaderChallenge, challenge)
@@ -109,11 +109,11 @@ func (c *Client) attempt(
 	resp, err := watch.roundTrip(c.transport, req.WithContext(watched))
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return Result{Outcome: Retry, Err: &contextError{ctx.Err(), context.Cause(ctx)}}, nil
+		return Result{Outcome: Retry, Err: watch.blame(&contextError{ctx.Err(), context.Cause(ctx)})}, nil
 	case err != nil && errors.Is(context.Cause(watched), errStreamRefused):
 		return Result{Outcome: Retry, Err: errStreamRefused}, nil
 	case err != nil:
-		return Result{Outcome: Retry, Err: &networkError{err}}, nil
+		return Result{Outcome: Retry, Err: watch.blame(err)}, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.ProtoMajor == 2 {
@@ -146,6 +146,9 @@ func (c *Client) newRequest(to Endpoint, body []byte) (*http.Request, error) {
 	header := http.Header{"Content-Type": {c.config.ContentType}, "User-Agent": {c.config.UserAgent}}
 	if err := c.copyHeaders(header, to); err != nil {
 		return nil, err
+	}
+	if header["Accept"] == nil {
+		header.Set("Accept", "*/*") // Some firewalls refuse a request without it.
 	}
 	req := &http.Request{Method: http.MethodPost, URL: target, Header: header, ContentLength: int64(len(body))}
 	if len(body) > 0 {

@@ -110,6 +110,7 @@ func TestRefusedBeforeSending(t *testing.T) {
 	assert.Equal(t, deliver.Retry, result.Outcome)
 	assert.ErrorIs(t, result.Err, io.EOF)
 	assert.NotContains(t, result.Err.Error(), "EOF")
+	assert.ErrorIs(t, result.Err, deliver.ErrSender)
 	assert.Zero(t, deliver.Health{}.After(result, time.Now()))
 }
 

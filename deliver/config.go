@@ -43,7 +43,7 @@ type Config struct {
 	MaxBody int
 	// MaxHeaders is how many custom headers an endpoint may have. The default is 10.
 	MaxHeaders int
-	// MaxHeaderChars is how many characters a custom header's value may have. The default is 512.
+	// MaxHeaderChars is how many characters a custom header's value may have. The default is 4096.
 	MaxHeaderChars int
 	// MaxAnswerBytes is how many bytes of a response body are read. The default is 4 KiB.
 	MaxAnswerBytes int
@@ -54,12 +54,14 @@ type Config struct {
 	// MaxIdlePerHost is how many idle connections to each host are kept for reuse. The default is 64.
 	MaxIdlePerHost int
 
-	// TLSConfig supplies other root certificates or a client certificate.
+	// TLSConfig supplies other root certificates or a client certificate. A client certificate is shown to every
+	// endpoint, so any customer can save the URL of a server that trusts it, call that server and read the
+	// response. Give each certificate a Client of its own, and use that only for its owner's endpoints.
 	TLSConfig *tls.Config
 	// InsecureProxy sends every request through this proxy. The Guard then checks
-	// only a URL's form when sending, so the proxy must refuse private addresses
-	// itself, and net/http waits a minute for its tunnel before dropping the
-	// connection. A proxy named in the environment is never used.
+	// only a URL's form, when saving and when sending, so the proxy must refuse private
+	// addresses itself, and net/http waits a minute for its tunnel before dropping the
+	// connection. The proxy's own failures match [ErrSender]. One named in the environment is never used.
 	InsecureProxy *url.URL
 }
 
@@ -87,11 +89,14 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxRetryAfter = cmp.Or(c.MaxRetryAfter, time.Hour)
 	c.MaxBody = cmp.Or(c.MaxBody, 1<<20)
 	c.MaxHeaders = cmp.Or(c.MaxHeaders, 10)
-	c.MaxHeaderChars = cmp.Or(c.MaxHeaderChars, 512)
+	c.MaxHeaderChars = cmp.Or(c.MaxHeaderChars, 4096)
 	c.MaxAnswerBytes = cmp.Or(c.MaxAnswerBytes, 4<<10)
 	c.MaxAnswerChars = cmp.Or(c.MaxAnswerChars, 1024)
 	c.MaxAnswerHeaderBytes = cmp.Or(c.MaxAnswerHeaderBytes, 64<<10)
 	c.MaxIdlePerHost = cmp.Or(c.MaxIdlePerHost, 64)
+	if c.InsecureProxy != nil {
+		c.InsecureProxy = new(*c.InsecureProxy)
+	}
 	c.FinalStatuses = slices.Clone(c.FinalStatuses)
 	c.Guard.OwnHosts = slices.Clone(c.Guard.OwnHosts)
 	c.Guard.Allow, c.Guard.Deny = slices.Clone(c.Guard.Allow), slices.Clone(c.Guard.Deny)
@@ -110,9 +115,11 @@ func (c *Config) transport() *http.Transport {
 		}
 		return d
 	}
-	t := &http.Transport{
-		Proxy:                  watchedProxy(nil),
-		DialContext:            watchedDial(dialer),
+	return &http.Transport{
+		Proxy:                  watchedProxy(c.InsecureProxy),
+		GetProxyConnectHeader:  beforeConnect,
+		OnProxyConnectResponse: afterConnect,
+		DialContext:            watchedDial(c.InsecureProxy, dialer),
 		TLSHandshakeTimeout:    c.ConnectTimeout,
 		TLSClientConfig:        c.TLSConfig.Clone(),
 		DisableCompression:     true, // Otherwise a response is decompressed without a limit.
@@ -126,8 +133,4 @@ func (c *Config) transport() *http.Transport {
 			SendPingTimeout: c.Timeout, PingTimeout: c.ConnectTimeout, WriteByteTimeout: c.Timeout,
 		},
 	}
-	if c.InsecureProxy != nil {
-		t.Proxy = watchedProxy(new(*c.InsecureProxy))
-	}
-	return t
 }

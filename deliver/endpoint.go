@@ -16,6 +16,8 @@ import (
 // An Endpoint is where one customer receives webhooks. Its URL and headers often
 // hold tokens, so keep it out of logs.
 type Endpoint struct {
+	// URL is sent with its escapes as they are written, and with what HTTP does not allow percent-encoded.
+	// For a scheme that signs the URL, give [stdwebhook.WithURL] this same text, which the receiver has too.
 	URL    string
 	Signer *stdwebhook.Signer
 	// Headers are the customer's own, with one value each. A name is one of
@@ -27,12 +29,16 @@ const maxHeaderNameBytes = 128
 
 // CheckEndpoint validates an endpoint's headers, its URL, and the addresses that its
 // host has now. Call it when the endpoint is saved. It sends no request.
+// With Config.InsecureProxy it looks up no name, since the proxy does that.
 func (c *Client) CheckEndpoint(ctx context.Context, to Endpoint) error {
 	if c.unset() {
 		return errUnsetClient
 	}
 	if err := c.copyHeaders(http.Header{}, to); err != nil {
 		return err
+	}
+	if c.config.InsecureProxy != nil {
+		return c.config.Guard.CheckURL(to.URL)
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.ConnectTimeout)
 	defer cancel()

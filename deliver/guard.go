@@ -12,8 +12,6 @@ import (
 	"strings"
 )
 
-const maxURLBytes = 4096
-
 // A Guard decides where webhooks may go. The zero value allows only https
 // URLs whose host is a public name with public addresses.
 type Guard struct {
@@ -102,14 +100,10 @@ func (g Guard) checkedParse(rawURL string) (*url.URL, error) {
 }
 
 func (g Guard) parse(rawURL string) (*url.URL, error) {
-	if len(rawURL) > maxURLBytes {
-		return nil, fmt.Errorf("%w: it is over %d bytes", ErrURL, maxURLBytes)
-	}
-	u, err := url.Parse(strings.TrimSpace(rawURL))
+	u, err := parseURL(rawURL)
 	switch {
-	case err != nil || strings.Contains(u.RawQuery, " "): // The parser's error would quote the URL.
-		return nil, fmt.Errorf("%w: check its port, and look for a space, a control character or a bad %% escape",
-			ErrURL)
+	case err != nil:
+		return nil, err
 	case u.Scheme != "https" && (u.Scheme != "http" || !g.InsecureAllowLocal && !g.allowsHost(u.Hostname())):
 		return nil, ErrNotHTTPS
 	case u.User != nil:

@@ -200,7 +200,7 @@ func TestCustomHeaders(t *testing.T) {
 	to := deliver.Endpoint{URL: "https://hooks.example", Signer: surfaisSigner}
 	for want, headers := range map[error][]http.Header{
 		nil: {
-			nil, many(10), one("AUTHORIZATION", "Bearer x"), one("x-a", ""), one("X-a", strings.Repeat("é", 512)),
+			nil, many(10), one("AUTHORIZATION", "Bearer x"), one("x-a", ""), one("X-a", strings.Repeat("é", 4096)),
 			one("x-hub-signature-256", "x"),
 		},
 		deliver.ErrTooManyHeaders: {many(11)},
@@ -214,7 +214,7 @@ func TestCustomHeaders(t *testing.T) {
 		},
 		deliver.ErrHeaderRepeated: {{"x-a": {"PRIVATE"}, "X-A": {"PRIVATE"}}, {"x-a": {"PRIVATE", "PRIVATE"}}},
 		deliver.ErrHeaderValue: {
-			{"x-a": nil}, one("x-a", strings.Repeat("a", 513)), one("x-a", "PRIVATE\n"), one("x-a", "a\r\nb: c"),
+			{"x-a": nil}, one("x-a", strings.Repeat("a", 4097)), one("x-a", "PRIVATE\n"), one("x-a", "a\r\nb: c"),
 			one("x-a", "a\tb"),
 			one("x-a", "\x00"), one("x-a", "\x7f"), one("x-a", "\u0085"), one("x-a", "\u2028"), one("x-a", "\xff"),
 		},

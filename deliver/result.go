@@ -101,11 +101,16 @@ func retryAfter(value string, limit time.Duration) time.Duration {
 	return 0
 }
 
-// signingError keeps a KMS's error for errors.Unwrap, but does not print it, because customers see the text.
-type signingError struct{ cause error }
+// senderError matches [ErrSender]. It keeps its cause for errors.Unwrap, but does not print it, because customers
+// see the text.
+type senderError struct {
+	what  string
+	cause error
+}
 
-func (e *signingError) Unwrap() error { return e.cause }
-func (e *signingError) Error() string { return "deliver: the sender's key failed to sign" }
+func (e *senderError) Unwrap() error        { return e.cause }
+func (e *senderError) Error() string        { return "deliver: the sender's " + e.what }
+func (e *senderError) Is(target error) bool { return target == ErrSender }
 
 // contextError reports that the attempt's context ended. The context's cause is private to the
 // sender, so [errors.Is] matches it, but it is neither printed nor unwrapped.
@@ -135,8 +140,9 @@ func (e *networkError) Error() string {
 		return "the endpoint closed the connection without answering"
 	}
 	text := e.cause.Error()
-	if op, ok := errors.AsType[*net.OpError](e.cause); ok {
-		text = op.Op + ": " + op.Err.Error() // The original text has the sender's local address.
+	// Each OpError prints the sender's or its proxy's address, and one can hold another.
+	for op, ok := errors.AsType[*net.OpError](e.cause); ok; op, ok = errors.AsType[*net.OpError](op.Err) {
+		text = op.Op + ": " + op.Err.Error()
 	}
 	// net/http quotes a malformed response, which may echo the request's path or headers.
 	text, _, _ = strings.Cut(text, `"`)

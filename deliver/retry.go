@@ -85,13 +85,12 @@ type Health struct {
 }
 
 // After returns the health that follows an attempt made at now. The sender's own failures,
-// such as an invalid message, a cancelled context or a KMS outage, leave it unchanged.
+// such as an invalid message, a cancelled context or [ErrSender], leave it unchanged.
 func (h Health) After(r Result, now time.Time) Health {
-	_, unsigned := errors.AsType[*signingError](r.Err)
 	switch {
 	case r.Outcome == Delivered:
 		return Health{}
-	case r.Outcome == Final && r.Status == 0, unsigned, errors.Is(r.Err, context.Canceled):
+	case r.Outcome == Final && r.Status == 0, errors.Is(r.Err, ErrSender), errors.Is(r.Err, context.Canceled):
 		return h
 	case h.Failures == 0 || h.FailingSince.IsZero():
 		h.FailingSince = now

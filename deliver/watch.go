@@ -33,6 +33,8 @@ type watch struct {
 	wroteHeaders atomic.Bool                           // On HTTP/1.1 they may have reached only a buffer.
 	sentOnHTTP2  atomic.Bool
 	wroteRequest atomic.Bool
+	connected    atomic.Bool  // A dial that goes on after this is set no longer concerns the attempt.
+	stage        atomic.Int32 // The latest dial has got this far.
 }
 
 type watchKey struct{}
@@ -41,7 +43,15 @@ type watchKey struct{}
 func newWatch(ctx context.Context, cancel context.CancelCauseFunc) (context.Context, *watch) {
 	w := new(watch)
 	return httptrace.WithClientTrace(context.WithValue(ctx, watchKey{}, w), &httptrace.ClientTrace{
+		GetConn:           func(string) { w.connected.Store(false) },
+		TLSHandshakeStart: func() { w.stage.CompareAndSwap(stageEndpoint, stageHandshake) },
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+			if err == nil {
+				w.stage.Store(stageEndpoint)
+			}
+		},
 		GotConn: func(got httptrace.GotConnInfo) {
+			w.connected.Store(true)
 			if w.sentOnHTTP2.Load() {
 				cancel(errStreamRefused) // HTTP/2 checks the context before it writes the headers.
 			}
@@ -87,21 +97,40 @@ func (w *watch) roundTrip(t *http.Transport, req *http.Request) (*http.Response,
 // whenever it needs another connection, which makes it the one hook that can fail a repeat before any dial.
 func watchedProxy(proxy *url.URL) func(*http.Request) (*url.URL, error) {
 	return func(req *http.Request) (*url.URL, error) {
-		if w, ok := req.Context().Value(watchKey{}).(*watch); ok && w.sentOnHTTP2.Load() {
+		if watchOf(req.Context()).sentOnHTTP2.Load() {
 			return nil, errStreamRefused
 		}
 		return proxy, nil
 	}
 }
 
-// watchedDial counts each dial against the attempt that asked for it.
-func watchedDial(dialerFor func(host string) *net.Dialer) func(context.Context, string, string) (net.Conn, error) {
+// watchOf returns the watch of the attempt that ctx comes from, or one that nothing reads.
+func watchOf(ctx context.Context) *watch {
+	if w, ok := ctx.Value(watchKey{}).(*watch); ok {
+		return w
+	}
+	return new(watch)
+}
+
+// watchedDial counts each dial against the attempt that asked for it. Every dial goes to proxy, unless that is nil.
+func watchedDial(
+	proxy *url.URL, dialerFor func(host string) *net.Dialer,
+) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		if w, ok := ctx.Value(watchKey{}).(*watch); ok && w.dials.Add(1) > maxDials {
+		w := watchOf(ctx)
+		w.stage.Store(stageEndpoint)
+		if w.dials.Add(1) > maxDials {
 			return nil, errTooManyDials
 		}
+		if proxy != nil {
+			w.stage.Store(stageProxy)
+		}
 		host, _, _ := net.SplitHostPort(address)
-		return dialerFor(host).DialContext(ctx, network, address)
+		conn, err := dialerFor(host).DialContext(ctx, network, address)
+		if err == nil && proxy != nil && proxy.Scheme != "https" { // With https, the handshake ends the stage.
+			w.stage.Store(stageEndpoint)
+		}
+		return conn, err
 	}
 }
 

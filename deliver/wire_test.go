@@ -38,7 +38,7 @@ func TestHeaderNamesOnTheWire(t *testing.T) {
 	send := func(to deliver.Endpoint) deliver.Result { return client.Send(t.Context(), to, "msg_1", event) }
 	challenge := func(to deliver.Endpoint) deliver.Result { return client.Challenge(t.Context(), to) }
 	with := func(names ...string) []string {
-		return append(names, "Host", "User-Agent", "Content-Length", "Content-Type", "X-Tenant")
+		return append(names, "Host", "Accept", "User-Agent", "Content-Length", "Content-Type", "X-Tenant")
 	}
 	svixSigner := must(stdwebhook.NewSigner(secret, stdwebhook.WithScheme(stdwebhook.Svix())))
 
