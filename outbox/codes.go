@@ -2,11 +2,11 @@ package outbox
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/stdwebhook/stdwebhook/deliver"
 )
@@ -36,7 +36,7 @@ var codeTexts = map[ErrorCode]string{
 	CodeTimeout:          "The endpoint did not respond in time.",
 	CodeDNS:              "The endpoint's host name could not be resolved.",
 	CodeConnection:       "The connection to the endpoint failed or was closed.",
-	CodeTLS:              "A secure connection could not be made. Check the endpoint's certificate.",
+	CodeTLS:              "A secure connection could not be made. Check the endpoint's certificate and TLS settings.",
 	CodeAddressRefused:   "The endpoint's host name resolves to an address that webhooks may not be sent to.",
 	CodeNotSent:          "The request was not sent, because it or the endpoint breaks one of the sender's rules.",
 	CodeEndpointDisabled: "The message was not sent, because the endpoint is disabled.",
@@ -52,8 +52,13 @@ func has[E error](err error) bool {
 	return found
 }
 
+// isTLS goes by the text, because crypto/tls gives most of its errors no type. It starts them all the same way, as
+// deliver does for any other failure of a handshake.
+func isTLS(err error) bool {
+	return err != nil && (strings.HasPrefix(err.Error(), "tls: ") || isTLS(errors.Unwrap(err)))
+}
+
 func codeOf(r deliver.Result) ErrorCode {
-	op, isOp := errors.AsType[*net.OpError](r.Err)
 	timeout, canTimeOut := errors.AsType[net.Error](r.Err)
 	switch {
 	case r.Outcome == deliver.Delivered:
@@ -64,6 +69,8 @@ func codeOf(r deliver.Result) ErrorCode {
 		return CodeHTTPStatus
 	case r.Outcome == deliver.Final:
 		return CodeNotSent
+	case errors.Is(r.Err, deliver.ErrSender): // The codes below would blame the endpoint for the cause.
+		return CodeUnknown
 	case errors.Is(r.Err, deliver.ErrAddress):
 		return CodeAddressRefused
 	case has[*net.DNSError](r.Err):
@@ -71,10 +78,9 @@ func codeOf(r deliver.Result) ErrorCode {
 	case errors.Is(r.Err, context.DeadlineExceeded), errors.Is(r.Err, os.ErrDeadlineExceeded),
 		canTimeOut && timeout.Timeout():
 		return CodeTimeout
-	case has[*tls.CertificateVerificationError](r.Err), has[tls.RecordHeaderError](r.Err),
-		isOp && op.Op == "remote error": // That is how crypto/tls reports an alert.
+	case isTLS(r.Err):
 		return CodeTLS
-	case isOp, errors.Is(r.Err, io.EOF), errors.Is(r.Err, io.ErrUnexpectedEOF):
+	case has[*net.OpError](r.Err), errors.Is(r.Err, io.EOF), errors.Is(r.Err, io.ErrUnexpectedEOF):
 		return CodeConnection
 	}
 	return CodeUnknown

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -38,6 +39,30 @@ func TestEachFailureHasItsCode(t *testing.T) {
 		hanging.hang(t)
 		//nolint:gosec // The handshake must fail.
 		outdated := newTLS(&tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS10})
+		// Unlike Go's, many old servers respond with their own version, or drop the connection.
+		afterHello := func(reply string) string {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = listener.Close() })
+			go func() {
+				if conn, err := listener.Accept(); err == nil {
+					_, _ = conn.Read(make([]byte, 16<<10))
+					_, _ = io.WriteString(conn, reply)
+					_ = conn.Close()
+				}
+			}()
+			return "https://" + listener.Addr().String()
+		}
+		helloOfTLS10 := "\x16\x03\x01\x00\x2a\x02\x00\x00\x26\x03\x01" + strings.Repeat("r", 32) + "\x00\x00\x2f\x00"
+		// A record that the client rejects after the handshake fails in the way that a renegotiation does.
+		garbling := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				_, _ = io.WriteString(conn.(*tls.Conn).NetConn(), "\x17\x03\x03\x00\x20"+strings.Repeat("x", 32))
+				_, _ = io.Copy(io.Discard, conn)
+				_ = conn.Close()
+			}
+		}))
+		t.Cleanup(garbling.Close)
 		loopback := []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 
 		for _, c := range []struct {
@@ -53,6 +78,12 @@ func TestEachFailureHasItsCode(t *testing.T) {
 			{CodeConnection, serving(respondRaw("")), deliver.Config{}},
 			{CodeConnection, serving(respondRaw("HTTP/1.1 200 OK\r\n")), deliver.Config{}},
 			{CodeTLS, newTLS(nil).URL, deliver.Config{}},
+			{CodeTLS, afterHello(helloOfTLS10), deliver.Config{}},
+			{CodeTLS, afterHello(""), deliver.Config{}},
+			{
+				CodeTLS, garbling.URL,
+				deliver.Config{TLSConfig: garbling.Client().Transport.(*http.Transport).TLSClientConfig},
+			},
 			{CodeTLS, outdated.URL, deliver.Config{}},
 			{CodeTLS, strings.Replace(good, "http", "https", 1), deliver.Config{}},
 			{

@@ -36,6 +36,8 @@ type Config struct {
 	// it needs. Stored secrets are not converted, so do not change it later.
 	Scheme stdwebhook.Scheme
 	// Deliver has the rules for one attempt, such as the timeout, the user agent and the statuses that are final.
+	// A client certificate in its TLSConfig is shown to every customer's URL, so any customer can call a server
+	// that trusts it and read the response.
 	Deliver deliver.Config
 	// Schedule is the waits between attempts, unless an endpoint has its own.
 	Schedule deliver.Schedule

@@ -161,7 +161,7 @@ func (o *Outbox) now() time.Time { return o.config.now().Truncate(time.Microseco
 
 const (
 	maxNameBytes = 255
-	maxURLBytes  = 2048
+	maxURLBytes  = 4096
 )
 
 func invalid(format string, args ...any) error {

@@ -181,7 +181,8 @@ func asksToSlowDown(r deliver.Result) bool {
 }
 
 // hideHeaders keeps header values out of the log when an endpoint echoes them. An Authorization is recognised
-// without its scheme, and another value only if it is too long to be there by chance.
+// without its scheme, and another value only if it is too long to be there by chance. The response is cut
+// short, so it may end with only the start of a value.
 func hideHeaders(response string, headers http.Header) string {
 	const minLength = 8
 	for name := range headers {
@@ -191,6 +192,12 @@ func hideHeaders(response string, headers http.Header) string {
 		}
 		if len(value) >= minLength || value != "" && name == authorization {
 			response = strings.ReplaceAll(response, value, "*")
+		}
+		for n := min(len(value), len(response)); n >= minLength; n-- {
+			if before, found := strings.CutSuffix(response, value[:n]); found {
+				response = before + "*"
+				break
+			}
 		}
 	}
 	return response

@@ -1,0 +1,52 @@
+//go:build unix
+
+package outbox
+
+import (
+	"crypto/rand"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook/deliver"
+)
+
+func TestOurProxyIsNotTheEndpointsFault(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		proxy := httptest.NewServer(respondRaw("HTTP/1.1 407 Ask 127.0.0.1\r\n\r\n"))
+		address := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}
+		r := newRig(t, from, Config{Deliver: deliver.Config{InsecureProxy: address}})
+		id, _ := r.add(Settings{URL: "https://hooks.example/"}) // The rig's resolver finds no name.
+		refused := r.message(id, r.sendOne(paid))
+		proxy.Close()
+		for _, m := range []Detail{refused, r.message(id, r.sendOne(paid))} {
+			assert.Equal(t, CodeUnknown, m.LastCode)
+			assert.Contains(t, m.LastError, "the sender's")
+		}
+		assert.Zero(t, r.endpoint(id).Health)
+		assert.NotContains(t, strings.Join(r.everyRow(), " "), "127.0.0.1")
+	})
+}
+
+func TestTheLongestURLAndTokenAreSent(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		r, to := newRig(t, from, Config{}), newReceiver(t)
+		token := ("Bearer " + strings.Repeat(rand.Text(), 200))[:4096]
+		to.handle(func(w http.ResponseWriter, got *http.Request) {
+			assert.Equal(t, token, got.Header.Get(authorization))
+			_, _ = io.WriteString(w, "got "+token)
+		})
+		long := (to.url + "/" + strings.Repeat("a", 4096))[:4096]
+		id, _ := r.add(Settings{URL: long, Headers: http.Header{authorization: {token}}})
+		m := r.message(id, r.sendOne(paid))
+		require.Equal(t, Delivered, m.Status)
+		assert.Equal(t, "got Bearer *", m.Log[0].Response, "an echo that is cut short is hidden too")
+		assert.ErrorIs(t, third(r.CreateEndpoint(r.ctx, acme, Settings{URL: long + "a"})), ErrInvalid)
+	})
+}
