@@ -112,7 +112,7 @@ func WithURL(rawURL string) Option {
 		if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Contains(c.url, " ") {
 			return misuse("the URL is not a whole http or https URL, or has a space that is not escaped", fault.GiveURL)
 		}
-		c.query = u.RawQuery
+		c.query = wire.Escape(u.RawQuery, wire.UnsafeInQuery) // A sender escapes these, and no value changes.
 		return nil
 	})
 }

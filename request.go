@@ -90,7 +90,7 @@ func queryOf(r *http.Request) string {
 	if r.URL == nil {
 		return ""
 	}
-	return r.URL.RawQuery
+	return wire.Escape(r.URL.RawQuery, wire.UnsafeInQuery)
 }
 
 // blameEarlierReader adds [io.ErrUnexpectedEOF] to a mismatch that the missing start of the body would explain.

@@ -5,16 +5,14 @@ import (
 	"net/url"
 	"strings"
 	"unicode"
+
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 const maxURLBytes = 4096
 
-// These are the visible ASCII characters that are escaped. For a query they are those that browsers escape, less
-// the apostrophe, which is valid. If a path kept any of its own, net/url would drop the customer's escapes.
-const (
-	unsafeInQuery = `"<>`
-	unsafeInPath  = unsafeInQuery + "\\^`{|}"
-)
+// unsafeInPath must all be escaped, or net/url would drop the customer's own escapes from the path.
+const unsafeInPath = wire.UnsafeInQuery + "\\^`{|}"
 
 // parseURL reads a URL as a customer typed it, and returns it as it is sent.
 func parseURL(rawURL string) (*url.URL, error) {
@@ -38,24 +36,11 @@ func parseURL(rawURL string) (*url.URL, error) {
 		return nil, fmt.Errorf("%w: check its port, and look for a space, a control character or a bad %% escape",
 			ErrURL)
 	}
-	u.RawPath, u.RawQuery = escape(u.RawPath, unsafeInPath), escape(u.RawQuery, unsafeInQuery)
+	u.RawPath, u.RawQuery = wire.Escape(u.RawPath, unsafeInPath), wire.Escape(u.RawQuery, wire.UnsafeInQuery)
 	return u, nil
 }
 
 func isInvisible(r rune) bool {
 	return (r < ' ' || r > '~') && unicode.In(r,
 		unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-}
-
-// escape percent-encodes the bytes that are in unsafe or are not visible ASCII. Escapes stay as they are written.
-func escape(text, unsafe string) string {
-	var escaped []byte
-	for _, b := range []byte(text) {
-		if b <= ' ' || b > '~' || strings.IndexByte(unsafe, b) >= 0 {
-			escaped = fmt.Appendf(escaped, "%%%02X", b)
-		} else {
-			escaped = append(escaped, b)
-		}
-	}
-	return string(escaped)
 }

@@ -62,7 +62,7 @@ func TestASignedURLVerifiesAsTyped(t *testing.T) {
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 		}
 	}))
-	for _, typed := range []string{"/a%2Fb/é|", "/in?team=%c3%a9&a='|'"} {
+	for _, typed := range []string{"/a%2Fb/é|", "/in?team=%c3%a9&a='|'", `/in?team=é&f="<x>"`} {
 		scheme, url := stdwebhook.WithScheme(signsURL), stdwebhook.WithURL(origin+typed)
 		verifiers <- must(stdwebhook.NewVerifier(rawSecret, scheme, url))
 		to := deliver.Endpoint{URL: origin + typed, Signer: must(stdwebhook.NewSigner(rawSecret, scheme, url))}
