@@ -11,9 +11,6 @@ import (
 
 const maxURLBytes = 4096
 
-// unsafeInPath must all be escaped, or net/url would drop the customer's own escapes from the path.
-const unsafeInPath = wire.UnsafeInQuery + "\\^`{|}"
-
 // parseURL reads a URL as a customer typed it, and returns it as it is sent.
 func parseURL(rawURL string) (*url.URL, error) {
 	if len(rawURL) > maxURLBytes {
@@ -36,7 +33,7 @@ func parseURL(rawURL string) (*url.URL, error) {
 		return nil, fmt.Errorf("%w: check its port, and look for a space, a control character or a bad %% escape",
 			ErrURL)
 	}
-	u.RawPath, u.RawQuery = wire.Escape(u.RawPath, unsafeInPath), wire.Escape(u.RawQuery, wire.UnsafeInQuery)
+	wire.EscapeURL(u)
 	return u, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 // A forwarder passes requests on to the URL of --forward. It is not an httputil.ReverseProxy, which respells
@@ -30,6 +32,7 @@ func newForwarder(t *terminal, client *clientFlags, text string) (*forwarder, er
 	if f.target, err = url.Parse(text); err != nil {
 		return nil, err
 	}
+	wire.EscapeURL(f.target)
 	if f.target.User != nil {
 		return nil, errors.New("--forward adds no headers, so its URL cannot have a user or a password")
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 var (
@@ -87,6 +88,7 @@ func (p *poster) post(ctx context.Context, m *message) (r response) {
 	if err != nil {
 		return response{Error: err.Error()}
 	}
+	wire.EscapeURL(req.URL)
 	req.Header, req.Host = p.base.Clone(), p.header.Get("Host")
 	maps.Copy(req.Header, p.header)
 	maps.Copy(req.Header, m.header)
