@@ -13,6 +13,7 @@ import (
 
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 	"github.com/stdwebhook/stdwebhook/internal/paste"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 const (
@@ -177,7 +178,7 @@ func parseList(text string, items iter.Seq2[int, string], unit string, parse par
 			placed.Where = fmt.Sprintf("%s %d of the list", unit, number)
 			return Keyring{}, &placed
 		}
-		if keys = append(keys, Key{Secret: secret}); len(keys) > maxKeys {
+		if keys = append(keys, Key{Secret: secret}); len(keys) > wire.MaxKeys {
 			break
 		}
 	}

@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook/internal/fault"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 // RecommendedOverlap is how long an old key should keep working after a routine rotation.
 const RecommendedOverlap = 24 * time.Hour
-
-const maxKeys = 10
 
 // A Key is a secret and its expiry time.
 type Key struct {
@@ -70,7 +69,8 @@ func listOf(keys Keys) ([]Key, error) {
 
 var (
 	errNoKeys      = badSecret("there are no keys", "check that the variable or file that holds them is set")
-	errTooManyKeys = badSecret(fmt.Sprintf("a keyring holds at most %d keys", maxKeys), "retire an old one first")
+	errTooManyKeys = badSecret(fmt.Sprintf("a keyring holds at most %d keys", wire.MaxKeys),
+		"retire an old one first")
 	errUnsetSecret = badSecret("the Secret is unset", "make it with ParseSecret or GenerateSecret, and check the error")
 	errKeyHeld     = badSecret("the keyring already holds this key", fault.KeepOneOfEach)
 )
@@ -80,7 +80,7 @@ func NewKeyring(keys ...Key) (Keyring, error) {
 	switch {
 	case len(keys) == 0:
 		return Keyring{}, errNoKeys
-	case len(keys) > maxKeys:
+	case len(keys) > wire.MaxKeys:
 		return Keyring{}, errTooManyKeys
 	case !keys[0].Expires.IsZero():
 		return Keyring{}, badSecret("the first key is the current one and cannot expire", "put the newest key first")

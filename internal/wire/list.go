@@ -21,6 +21,9 @@ const (
 	maxListBytes = 8 << 10
 )
 
+// MaxKeys is the most keys that a keyring holds. With MaxEntries, it bounds the checks for one request.
+const MaxKeys = 10
+
 // An Envelope is what a request's headers claim. None of it is verified.
 type Envelope struct {
 	ID, Timestamp string // These are as received, and empty where the scheme does not sign them.

@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"flag"
 	"fmt"
+	"hash"
 	"log"
 	"net/http"
 	"runtime"
@@ -39,8 +40,9 @@ func main() {
 		log.Fatal("-rounds must be at least 1")
 	}
 	fmt.Printf("%s %s/%s, %d processors\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
-	fmt.Println("| Body | Verify | Time against the floor | Speed against official | against Svix | against Stripe |")
-	fmt.Println("| --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| Body | Verify | Time against the least | against bare HMAC | Speed against official | " +
+		"against Svix | against Stripe |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
 	verifyRow("128 B", 128)
 	verifyRow("1 KiB", 1<<10)
 	verifyRow("20 KiB", 20<<10)
@@ -60,7 +62,7 @@ func verifyRow(name string, size int) {
 	stripeHeader := request(raw, stdwebhook.Stripe(), body)
 	oursStripe := must(stdwebhook.NewVerifier(raw, stdwebhook.WithScheme(stdwebhook.Stripe())))
 
-	floor := hmac.New(sha256.New, must(base64.StdEncoding.DecodeString(strings.TrimPrefix(secret.Reveal(), "whsec_"))))
+	floor := newHMAC()
 	signed := append([]byte(messageID+"."+h.Get(stdwebhook.HeaderTimestamp)+"."), body...)
 	sum := make([]byte, 0, sha256.Size)
 
@@ -71,9 +73,42 @@ func verifyRow(name string, size int) {
 		repeat(func() { check(theirsSvix.Verify(body, h)) }),
 		repeat(func() { must(oursStripe.Verify(stripeHeader, body)) }),
 		repeat(func() { check(stripe.ValidatePayload(body, stripeHeader.Get("Stripe-Signature"), raw.Reveal())) }),
+		repeat(leastVerifier(h, body)),
 	)
-	fmt.Printf("| %s | %.2f µs | %.2f× | %.2f× | %.2f× | %.2f× |\n", name, ns[0]/1000, ns[0]/ns[1], ns[2]/ns[0],
-		ns[3]/ns[0], ns[5]/ns[4])
+	fmt.Printf("| %s | %.2f µs | %.2f× | %.2f× | %.2f× | %.2f× | %.2f× |\n", name, ns[0]/1000, ns[0]/ns[6],
+		ns[0]/ns[1], ns[2]/ns[0], ns[3]/ns[0], ns[5]/ns[4])
+}
+
+func newHMAC() hash.Hash {
+	return hmac.New(sha256.New, must(base64.StdEncoding.DecodeString(strings.TrimPrefix(secret.Reveal(), "whsec_"))))
+}
+
+// leastVerifier does the least that any verifier must. It has no limits, reads one signature under one key, and
+// is not safe for concurrent use.
+func leastVerifier(h http.Header, body []byte) func() {
+	mac, buf, want := newHMAC(), make([]byte, 0, 128), make([]byte, 64)
+	return func() {
+		id, timestamp, signature := h["Webhook-Id"][0], h["Webhook-Timestamp"][0], h["Webhook-Signature"][0]
+		age := time.Now().Unix() - must(strconv.ParseInt(timestamp, 10, 64))
+		size := must(base64.StdEncoding.Decode(want, []byte(signature[len("v1,"):])))
+		mac.Reset()
+		mac.Write(append(append(append(append(buf, id...), '.'), timestamp...), '.'))
+		mac.Write(body)
+		if age < -300 || age > 300 || !hmac.Equal(mac.Sum(buf), want[:size]) {
+			log.Fatal("the least verifier refused a valid request")
+		}
+	}
+}
+
+// coldFigure is what a server with many tenants does for each request.
+func coldFigure(name string, size int) {
+	body := bytes.Repeat([]byte("x"), size)
+	h, text := request(secret, stdwebhook.Standard(), body), secret.Reveal()
+	ns := medians(
+		repeat(func() { must(must(stdwebhook.NewVerifier(must(stdwebhook.ParseSecret(text)))).Verify(h, body)) }),
+		repeat(func() { check(must(official.NewWebhook(text)).Verify(body, h)) }),
+	)
+	fmt.Printf("Cold verify, %s: %.2f× the official speed\n", name, ns[1]/ns[0])
 }
 
 func signFigure(name string, out http.Header, body []byte) {
@@ -92,19 +127,15 @@ func signFigure(name string, out http.Header, body []byte) {
 
 func otherFigures() {
 	body := bytes.Repeat([]byte("x"), 1<<10)
-	h, text := request(secret, stdwebhook.Standard(), body), secret.Reveal()
+	h := request(secret, stdwebhook.Standard(), body)
 	signFigure("no other headers", http.Header{}, body)
 	signFigure("four other headers", h.Clone(), body)
-
-	ns := medians(
-		repeat(func() { must(must(stdwebhook.NewVerifier(must(stdwebhook.ParseSecret(text)))).Verify(h, body)) }),
-		repeat(func() { check(must(official.NewWebhook(text)).Verify(body, h)) }),
-	)
-	fmt.Printf("Cold verify, 1 KiB: %.2f× the official speed\n", ns[1]/ns[0])
+	coldFigure("128 B", 128)
+	coldFigure("1 KiB", 1<<10)
 
 	verifier := must(stdwebhook.NewVerifier(secret))
 	one := repeat(func() { must(verifier.Verify(h, body)) })
-	ns = medians(one, func(n int) {
+	ns := medians(one, func(n int) {
 		var group sync.WaitGroup
 		group.Go(func() { one(n / 2) })
 		one(n - n/2)
