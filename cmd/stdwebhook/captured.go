@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/stdwebhook/stdwebhook"
-	"github.com/stdwebhook/stdwebhook/internal/capture"
+	"github.com/stdwebhook/stdwebhook/cmd/stdwebhook/internal/capture"
 	"github.com/stdwebhook/stdwebhook/providers"
 )
 

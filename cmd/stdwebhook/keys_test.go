@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
-	"github.com/stdwebhook/stdwebhook/internal/capture"
+	"github.com/stdwebhook/stdwebhook/cmd/stdwebhook/internal/capture"
 	"github.com/stdwebhook/stdwebhook/providers"
 )
 

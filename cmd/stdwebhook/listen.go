@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
-	"github.com/stdwebhook/stdwebhook/internal/capture"
+	"github.com/stdwebhook/stdwebhook/cmd/stdwebhook/internal/capture"
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 

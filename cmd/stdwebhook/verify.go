@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stdwebhook/stdwebhook/internal/capture"
+	"github.com/stdwebhook/stdwebhook/cmd/stdwebhook/internal/capture"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 )
 
