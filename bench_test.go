@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
 )
@@ -127,4 +131,73 @@ func BenchmarkVerifyRequest(b *testing.B) {
 			must(v.VerifyRequest(streamed(h, bytes.NewReader(body))))
 		}
 	})
+}
+
+func TestAllocations(t *testing.T) {
+	skipUnderRace(t)
+	id := strings.Repeat("a", 256)
+	ring := ringOf(rawSecret(testKey), rawSecret(testText))
+	for _, scheme := range stdwebhook.Schemes() {
+		signer := must(stdwebhook.NewSigner(ring, stdwebhook.WithScheme(scheme)))
+		v := must(stdwebhook.NewVerifier(ring, stdwebhook.WithScheme(scheme)))
+		h := http.Header{}
+		var err error
+		assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { err = signer.Sign(h, id, testBody) }), 2.0, scheme)
+		require.NoError(t, err)
+		assert.Zero(t, testing.AllocsPerRun(100, func() { _, err = v.Verify(h, testBody) }), scheme)
+		require.NoError(t, err)
+	}
+}
+
+func TestManyTenantsStaySmall(t *testing.T) {
+	skipUnderRace(t)
+	const tenants = 100_000
+	h := plainHeader(testID, testTimestamp)
+	verifiers := make([]*stdwebhook.Verifier, tenants)
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	for i := range verifiers {
+		verifiers[i] = must(stdwebhook.NewVerifier(must(stdwebhook.ParseSecret(strings.Clone(testText))), atTestNow))
+	}
+	for _, v := range verifiers {
+		for range 3 {
+			must(v.Verify(h, testBody))
+		}
+	}
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	runtime.KeepAlive(verifiers)
+	each := (after.HeapAlloc - before.HeapAlloc) / tenants
+	t.Logf("%d bytes for each used verifier", each)
+	assert.LessOrEqual(t, each, uint64(2048))
+}
+
+func TestDescribedHMACSchemesVerifyWithoutAllocating(t *testing.T) {
+	skipUnderRace(t)
+	id, longURL := strings.Repeat("a", 256), testURL+strings.Repeat("0", 2000)
+	timestamps := map[stdwebhook.TimeFormat]string{
+		"seconds": testTimestamp, "milliseconds": testTimestamp + "123",
+		"rfc3339": "2026-09-21T19:58:20.123456789+05:45", "rfc3339-utc": "2026-09-21T14:13:20.123",
+	}
+	ring := ringOf(rawSecret(testText), rawSecret(testKey))
+	for _, algorithm := range allAlgorithms[:3] {
+		for _, encoding := range allEncodings {
+			for format, timestamp := range timestamps {
+				for _, template := range []string{everyField, "{body}|{url}|{timestamp}|{id}"} {
+					spec := specFor(algorithm, template)
+					spec.Encoding, spec.TimestampFormat = encoding, format
+					spec.SignatureHeaders = []string{"X-First", "X-Absent", "X-Sig"}
+					v := spec.verifierOf(t, ring, stdwebhook.WithURL(longURL))
+					spec.Signed = strings.Replace(template, "{url}", longURL, 1)
+					h := spec.header(id, timestamp, testBody)
+					h["X-Sig"], h["X-First"] = h["X-First"], []string{"v1=" + spec.signature("", "", nil)}
+					var err error
+					allocations := testing.AllocsPerRun(20, func() { _, err = v.Verify(h, testBody) })
+					require.NoError(t, err)
+					assert.Zero(t, allocations, "%s, %s, %s, %s", algorithm, encoding, format, template)
+				}
+			}
+		}
+	}
 }

@@ -127,3 +127,25 @@ func ExampleVerifier_AnswerChallenge() {
 	fmt.Println(signer.CheckChallenge(challenge, response)) // It reads this from HeaderChallengeResponse.
 	// Output: <nil>
 }
+
+// explain prints why a request fails verification.
+func explain(verifier *stdwebhook.Verifier, header http.Header, body []byte) {
+	if _, err := verifier.Verify(header, body); err != nil {
+		for _, finding := range verifier.Diagnose(header, body, time.Now()) {
+			fmt.Println(finding.Cause)
+			fmt.Println(finding.Advice)
+		}
+	}
+}
+
+func ExampleVerifier_Diagnose_reencodedJSON() {
+	secret, header := stdwebhook.GenerateSecret(), http.Header{}
+	signer, verifier := must(stdwebhook.NewSigner(secret)), must(stdwebhook.NewVerifier(secret))
+	if err := signer.Sign(header, stdwebhook.NewMessageID(), []byte(`{"type":"ping"}`)); err != nil {
+		panic(err)
+	}
+	explain(verifier, header, []byte(`{"type": "ping"}`))
+	// Output:
+	// body_json
+	// it matches the JSON without spaces; something parsed it and wrote it again, so verify the bytes exactly as sent
+}

@@ -13,13 +13,6 @@ import (
 	"github.com/stdwebhook/stdwebhook"
 )
 
-func revealAll(ring stdwebhook.Keyring) (texts []string) {
-	for _, key := range ring.All() {
-		texts = append(texts, key.Secret.Reveal())
-	}
-	return texts
-}
-
 func expiries(ring stdwebhook.Keyring) (times []time.Time) {
 	for _, key := range ring.All() {
 		times = append(times, key.Expires)
@@ -168,4 +161,37 @@ func TestRotationWhileInUse(t *testing.T) {
 		assert.NoError(t, v.SetKeys(ring))
 	}
 	group.Wait()
+}
+
+func TestRotationInADescribedScheme(t *testing.T) {
+	for _, algorithm := range allAlgorithms {
+		spec := specFor(algorithm, "{body}")
+		next := rawSecret(testText)
+		switch algorithm {
+		case stdwebhook.Ed25519:
+			next = stdwebhook.GenerateEd25519()
+		case stdwebhook.ECDSAP256:
+			next = must(stdwebhook.SecretFromPublicKey(otherECDSA.Public()))
+		}
+		ring, end := must(ringOf(spec.secret()).Rotate(next, testNow, time.Hour)), testNow.Add(time.Hour)
+		v, old := spec.verifier(t), spec.header("", "", testBody)
+		require.NoError(t, v.SetKeys(ring))
+		assert.Equal(t, spec.secret().Fingerprint(), must(v.Verify(old, testBody)).KeyFingerprint)
+		assert.ErrorIs(t, errOf(v.VerifyAt(old, testBody, end)), stdwebhook.ErrNoMatch)
+		assert.Equal(t, stdwebhook.CauseExpiredKey, v.Diagnose(old, testBody, end)[0].Cause)
+		if algorithm == stdwebhook.ECDSAP256 {
+			continue
+		}
+		h := http.Header{}
+		require.NoError(t, spec.signer(t, ring).SignAt(h, "", testBody, testNow))
+		newest, rest, _ := strings.Cut(h.Get("X-Sig"), ",")
+		assert.Equal(t, old.Get("X-Sig"), rest)
+		assert.Equal(t, next.Fingerprint(), must(v.Verify(h, testBody)).KeyFingerprint)
+		require.NoError(t, spec.signer(t, ring).SignAt(h, "", testBody, end))
+		assert.Equal(t, newest, h.Get("X-Sig"))
+
+		spec.Separators = ""
+		require.NoError(t, spec.signer(t, ring).SignAt(h, "", testBody, testNow))
+		assert.Equal(t, newest, h.Get("X-Sig"), "a header that holds one signature gets the newest")
+	}
 }

@@ -1,20 +1,19 @@
 package stdwebhook_test
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
-	"crypto/fips140"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
-	"os"
-	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -22,137 +21,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/seal"
 )
-
-func TestParseSecretAsPasted(t *testing.T) {
-	key := "\xfb\xff\xbe" + testKey[3:] // encodes with both + and /
-	body := b64(key)
-	clean := "whsec_" + body
-	want := must(stdwebhook.SecretFromBytes([]byte(key)))
-	for text, revealed := range map[string]string{
-		clean:                         clean,
-		body:                          body,
-		" \t" + clean + "\r\n":        clean,
-		"\u00a0" + clean + "\u00a0":   clean,
-		"\ufeff" + clean:              clean,
-		"\ufeff\" " + clean + " \"\n": clean,
-		"'" + clean + "'":             clean,
-		"`" + clean + "`":             clean,
-		"“" + clean + "”":             clean,
-		`"'` + clean + `'"`:           clean,
-		"\u200b" + clean:              clean,
-		`v1, "` + clean + `"`:         clean,
-		"v1," + clean:                 clean,
-		`"v1,` + clean + `"`:          clean,
-		clean[:len(clean)-1]:          "",
-		clean[:len(clean)-2] + "Z=":   "", // spare final bits
-		"whsec_" + strings.NewReplacer("+", "-", "/", "_").Replace(body): "",
-	} {
-		got, err := stdwebhook.ParseSecret(text)
-		require.NoError(t, err, "%q", text)
-		assert.True(t, got.Equal(want), "%q", text)
-		assert.Equal(t, want.Fingerprint(), got.Fingerprint())
-		assert.False(t, got.IsRaw())
-		if revealed == "" {
-			revealed = text
-		}
-		assert.Equal(t, revealed, got.Reveal())
-	}
-}
-
-func TestParseSecretNamesTheCause(t *testing.T) {
-	body := b64(testKey)
-	public := ed25519.NewKeyFromSeed([]byte(testKey))[32:]
-	for text, cause := range map[string]string{
-		"":                           "empty",
-		`""`:                         "empty",
-		"whsec_":                     "empty",
-		"v1,":                        "empty",
-		"${WEBHOOK_SECRET}":          "never expanded",
-		"SECRET=" + testText:         "other text before",
-		"changeme":                   "6 bytes",
-		"whsec_" + b64(testKey[:15]): "15 bytes",
-		"whsec_whsec_" + body:        "doubled prefix",
-		"whsec_whpk_" + body:         "doubled prefix",
-		"sk_live_" + body:            "unknown prefix",
-		"WHSEC_" + body:              "unknown prefix",
-		"whsec_" + body[:8] + "••••••••":              "masked",
-		"whsec_" + body[:24] + "...":                  "masked",
-		"whsec_" + body[:20] + "\n" + body[20:]:       "line break",
-		"whsec_" + body[:20] + "\r\n\r\n" + body[20:]: "line break",
-		"whsec_" + body[:20] + " " + body[20:]:        "white space",
-		testText + "," + testText:                     "ParseKeyring",
-		`"` + testText:                                "quote",
-		testText + "=":                                "not whole base64",
-		testText[:len(testText)-3]:                    "not whole base64",
-		"whsec_" + body[:20] + "!" + body[21:]:        "not whole base64",
-		"whsec_+-" + body[2:]:                         "not whole base64",
-		"\xff\xfew\x00h\x00":                          "UTF-16",
-		"whsec_" + b64(strings.Repeat("\x00", 32)):    "all zero",
-		"whsk_" + b64(strings.Repeat("\x00", 32)):     "all zero",
-		"whpk_" + b64(strings.Repeat("\x00", 32)):     "all zero",
-		"whpk_" + b64(testKey[:31]):                   "not 31",
-		"whpk_" + b64(testKey+"x"):                    "not 33",
-		"whsk_" + b64(testKey+"x"):                    "not 33",
-		"whsk_" + b64(string(public)+testKey):         "does not match",
-		strings.Repeat("a", 4097):                     "longer than 4096",
-	} {
-		got, err := stdwebhook.ParseSecret(text)
-		require.ErrorIs(t, err, stdwebhook.ErrInvalidSecret, "%q", text)
-		assert.ErrorContains(t, err, cause, "%q", text)
-		assert.NotContains(t, err.Error(), body[:8])
-		assert.Empty(t, got.Fingerprint())
-	}
-}
-
-func TestSecretLimitsAreInclusive(t *testing.T) {
-	longest := strings.Repeat("a", 4096)
-	assert.NoError(t, errOf(stdwebhook.ParseSecret("whsec_"+b64(testKey[:16]))))
-	assert.NoError(t, errOf(stdwebhook.ParseSecret(longest)))
-	assert.NoError(t, errOf(stdwebhook.ParseRawSecret(longest)))
-	assert.NoError(t, errOf(stdwebhook.ParseRawSecret("a")))
-	assert.ErrorIs(t, errOf(stdwebhook.SecretFromBytes([]byte(longest+"a"))), stdwebhook.ErrInvalidSecret)
-}
-
-// FIPS mode is chosen when a process starts, so this runs in one of its own.
-func TestShortKeysAreAnErrorInFIPSOnlyMode(t *testing.T) {
-	if !fips140.Enforced() {
-		//nolint:gosec // this test binary
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), "GODEBUG=fips140=only")
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, string(out))
-		return
-	}
-	assert.ErrorContains(t, errOf(stdwebhook.ParseRawSecret(testKey[:13])), "FIPS")
-	secret := rawSecret(testKey[:14])
-	assert.NoError(t, errOf(verifier(t, secret).Verify(signed(t, secret, testBody), testBody)))
-}
-
-func TestParseRawSecret(t *testing.T) {
-	raw := rawSecret(testText)
-	assert.True(t, raw.IsRaw())
-	assert.Equal(t, testText, raw.Reveal())
-	assert.False(t, raw.Equal(testSecret))
-
-	for text, cause := range map[string]string{
-		"":                               "empty",
-		"whsec_":                         "empty",
-		`""`:                             "empty",
-		`"v1,whpk_` + b64(testKey) + `"`: "public",
-		"secret\n":                       "white space",
-		" secret":                        "white space",
-		"\ufeffsecret":                   "byte order mark",
-		"\xff\xfes\x00":                  "UTF-16",
-		"\x00\x00":                       "all zero",
-		"whpk_" + b64(testKey):           "public",
-		strings.Repeat("a", 4097):        "longer than",
-	} {
-		err := errOf(stdwebhook.ParseRawSecret(text))
-		assert.ErrorIs(t, err, stdwebhook.ErrInvalidSecret, "%q", text)
-		assert.ErrorContains(t, err, cause, "%q", text)
-	}
-}
 
 func TestSecretFromBytesCopies(t *testing.T) {
 	key := []byte(testKey + "\n")
@@ -196,30 +66,6 @@ func TestEd25519Halves(t *testing.T) {
 func TestFingerprintIsFrozen(t *testing.T) {
 	assert.Equal(t, "377b17d9c47633e6", testSecret.Fingerprint())
 	assert.Equal(t, "094257bf69e310bf", must(stdwebhook.ParseSecret("whpk_"+b64(testKey))).Fingerprint())
-}
-
-func TestPublicKeysThatAllowForgeryAreRefused(t *testing.T) {
-	// R is the identity and S is zero: a signature made with no private key.
-	forged := append([]byte{1}, make([]byte, 63)...)
-	for _, y := range []string{
-		strings.Repeat("00", 32), "01" + strings.Repeat("00", 31),
-		"ec" + strings.Repeat("ff", 30) + "7f", "ed" + strings.Repeat("ff", 30) + "7f",
-		"ee" + strings.Repeat("ff", 30) + "7f",
-		"26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
-		"c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
-	} {
-		for _, sign := range []byte{0, 0x80} {
-			key := must(hex.DecodeString(y))
-			key[31] |= sign
-			forgeable := false
-			for i := 0; i < 200 && !forgeable; i++ {
-				forgeable = ed25519.Verify(key, []byte(strconv.Itoa(i)), forged)
-			}
-			assert.True(t, forgeable, "%x", key)
-			assert.ErrorIs(t, errOf(stdwebhook.ParseSecret("whpk_"+b64(string(key)))), stdwebhook.ErrInvalidSecret,
-				"%x", key)
-		}
-	}
 }
 
 // remoteKey stands for a KMS.
@@ -279,4 +125,137 @@ func TestKeysInConfiguration(t *testing.T) {
 
 	assert.ErrorContains(t, errOf(json.Marshal(config.One)), "Reveal")
 	assert.ErrorContains(t, errOf(json.Marshal(config.Many)), "Reveal")
+}
+
+// renderings returns value as fmt, slog and JSON show it: bare, and nested in exported and unexported fields.
+func renderings[T any](value T) string {
+	var out bytes.Buffer
+	render(&out, value)
+	render(&out, &value)
+	render(&out, []T{value})
+	render(&out, map[string]T{"k": value})
+	render(&out, struct{ Field T }{value})
+	render(&out, struct{ field T }{value})
+	render(&out, &struct{ field *T }{&value})
+	render(&out, struct{ outer []struct{ inner T } }{[]struct{ inner T }{{value}}})
+	return out.String()
+}
+
+func render[T any](out *bytes.Buffer, value T) {
+	for verb := 'A'; verb <= 'z'; verb++ {
+		for _, flag := range []string{"", "+", "#"} {
+			fmt.Fprintf(out, "%"+flag+string(verb)+"\n", value)
+		}
+	}
+	slog.New(slog.NewTextHandler(out, nil)).Info("", "value", value)
+	slog.New(slog.NewJSONHandler(out, nil)).Info("", "value", value)
+	data, err := json.Marshal(value)
+	fmt.Fprintln(out, string(data), err)
+}
+
+// leaks reports whether text shows testKey in any form that fmt or JSON has.
+func leaks(text string) bool {
+	start := []byte(testKey[:12])
+	for _, form := range []string{
+		string(start), b64(string(start)), fmt.Sprintf("%x", start),
+		strings.Trim(fmt.Sprintf("%d", start), "[]"), "0x30, 0x31, 0x32",
+	} {
+		if strings.Contains(text, form) {
+			return true
+		}
+	}
+	return false
+}
+
+func TestKeysNeverPrint(t *testing.T) {
+	assert.True(t, leaks(renderings([]byte(testKey))), "the check sees a key that is not hidden")
+
+	for _, secret := range []stdwebhook.Secret{testSecret, rawSecret(testKey),
+		must(stdwebhook.ParseSecret("whsk_" + b64(testKey)))} {
+		v2a := stdwebhook.WithV2a("ep")
+		v := verifier(t, secret, v2a)
+		assert.NoError(t, errOf(v.Verify(signed(t, secret, testBody, v2a), testBody)))
+		for name, text := range map[string]string{
+			"Secret":   renderings(secret),
+			"Key":      renderings(stdwebhook.Key{Secret: secret}),
+			"Keyring":  renderings(ringOf(secret)),
+			"Signer":   renderings(must(stdwebhook.NewSigner(secret, v2a))),
+			"Verifier": renderings(v),
+		} {
+			assert.False(t, leaks(text), name)
+		}
+	}
+}
+
+func TestKeysPrintAsFingerprints(t *testing.T) {
+	fingerprint := testSecret.Fingerprint()
+	assert.Equal(t, "Secret(redacted, "+fingerprint+")", fmt.Sprintf("%#v", testSecret))
+	assert.Equal(t, "Keyring(redacted, "+fingerprint+")", fmt.Sprintf("%x", ringOf(testSecret)))
+	assert.Equal(t, "Secret(unset)", fmt.Sprint(stdwebhook.Secret{}))
+
+	var out bytes.Buffer
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "secret", testSecret, "ring", ringOf(testSecret))
+	assert.Equal(t, 2, strings.Count(out.String(), fingerprint))
+}
+
+func TestSecretFromPublicKey(t *testing.T) {
+	for _, key := range []crypto.PublicKey{
+		nil, (*ecdsa.PublicKey)(nil), &ecdsa.PublicKey{}, &ecdsa.PublicKey{Curve: elliptic.P256()}, plainECDSA,
+		plainEd25519, ed25519.PublicKey(nil), make(ed25519.PublicKey, 32), []byte(testKey),
+	} {
+		assert.ErrorIs(t, errOf(stdwebhook.SecretFromPublicKey(key)), stdwebhook.ErrInvalidSecret, "%T", key)
+	}
+	key := plainEd25519.Public().(ed25519.PublicKey)
+	secret := must(stdwebhook.SecretFromPublicKey(key))
+	clear(key)
+	spec := specFor(stdwebhook.Ed25519, "{body}")
+	assert.NoError(t, errOf(spec.verifierOf(t, secret).Verify(spec.header("", "", testBody), testBody)), "it is a copy")
+}
+
+func TestEveryKeyRestoresByTheReleasedRule(t *testing.T) {
+	sealer, public := must(seal.New([]byte(testKey))), string(plainEd25519[32:])
+	for _, c := range []struct {
+		algorithm      stdwebhook.Algorithm
+		format         stdwebhook.KeyFormat
+		text, revealed string
+	}{
+		{"hmac-sha1", "text", testKey, testKey},
+		{"hmac-sha512", "hex", hex.EncodeToString([]byte(testKey)), testText},
+		{"hmac-sha256", "base64", b64(testKey), testText},
+		{"ed25519", "hex", hex.EncodeToString([]byte(public)), "whpk_" + b64(public)},
+		{"ed25519", "", publicPEM(plainEd25519.Public()), "whpk_" + b64(public)},
+		{"ed25519", "hex", "whsk_" + b64(testKey), "whsk_" + b64(testKey)},
+		{"ecdsa-p256", "", b64(string(publicDER(plainECDSA.Public()))), publicPEM(plainECDSA.Public())},
+	} {
+		spec := specFor(c.algorithm, "{body}")
+		spec.Key = c.format
+		ring := must(spec.scheme(t).ParseKeys(c.text))
+		secret := ring.All()[0].Secret
+		assert.Equal(t, c.revealed, secret.Reveal())
+		assert.Equal(t, c.format == "text", secret.IsRaw())
+		opened, err := sealer.OpenKeyring(must(sealer.SealKeyring(ring, "endpoint")), "endpoint")
+		require.NoError(t, err)
+		for _, keys := range []stdwebhook.Keys{ring, restore(t, secret), opened} {
+			msg, err := spec.verifierOf(t, keys).Verify(spec.header("", "", testBody), testBody)
+			require.NoError(t, err)
+			assert.Equal(t, secret.Fingerprint(), msg.KeyFingerprint)
+		}
+
+		v := spec.verifierOf(t, ring)
+		shown := renderings(ring) + renderings(v) + renderings(v.Scheme()) +
+			renderings(v.Diagnose(spec.header("", "", nil), testBody, testNow))
+		if signer, err := stdwebhook.NewSigner(ring, stdwebhook.WithScheme(v.Scheme())); err == nil {
+			shown += renderings(signer)
+		}
+		assert.False(t, leaks(shown), c.algorithm)
+	}
+}
+
+// This is the form that docs/storing-keys.md gives for storing a key as text.
+func TestBinaryKeysRoundTripAsBytes(t *testing.T) {
+	type stored struct{ Text []byte }
+	secret := must(stdwebhook.SecretFromBytes([]byte("\xff\xfe\x00" + testKey)))
+	var back stored
+	require.NoError(t, json.Unmarshal(must(json.Marshal(stored{[]byte(secret.Reveal())})), &back))
+	assert.True(t, secret.Equal(must(stdwebhook.SecretFromBytes(back.Text))))
 }

@@ -3,15 +3,45 @@ package stdwebhook_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/deliver"
+	"github.com/stdwebhook/stdwebhook/receive"
 )
+
+func TestSchemeDedupeKey(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"id":"evt_1","pending_webhooks":2}`:        "evt_1",
+		`{"data":{"id":"evt_2"}, "id":"evt_1"}`:      "evt_1",
+		`{"id":"evt_1","ID":"evt_2"}`:                "evt_1",
+		`{"ID":"evt_1"}`:                             "",
+		`{"data":{"id":"evt_1"}}`:                    "",
+		`{"id":"ch_1"}`:                              "",
+		`{"id":"evt_"}`:                              "",
+		`{"id":7}`:                                   "",
+		`{"id":"evt_1"`:                              "",
+		`{"id":"evt_` + b64(string(kibibyte)) + `"}`: "",
+	} {
+		m := stdwebhook.Message{Body: []byte(body)}
+		assert.Equal(t, m.DedupeKey(), stdwebhook.Slack().DedupeKey(m))
+		if want == "" {
+			want = m.DedupeKey()
+		}
+		assert.Equal(t, want, stdwebhook.Stripe().DedupeKey(m), body)
+	}
+	paddle := stdwebhook.Message{Body: []byte(`{"event_id":"evt_1","notification_id":"ntf_1"}`)}
+	assert.Equal(t, "evt_1", stdwebhook.Paddle().DedupeKey(paddle))
+	assert.Equal(t, testID, stdwebhook.Standard().DedupeKey(stdwebhook.Message{ID: testID, Body: paddle.Body}))
+}
 
 func TestNewSchemeCopiesTheSpec(t *testing.T) {
 	spec := stdwebhook.SchemeSpec{SignatureHeaders: []string{"x-sig"}, Signed: "{body}"}
@@ -50,20 +80,6 @@ func TestSpecJSONNames(t *testing.T) {
 	want.EventID = func([]byte) string { return "" }
 	want.Canonical = func(string, []byte) (string, []byte, error) { return "", nil, nil }
 	assert.JSONEq(t, text, string(must(json.Marshal(want))), "the functions have no name")
-}
-
-func TestTheManualsJSONDescribesAScheme(t *testing.T) {
-	_, block, found := strings.Cut(string(must(os.ReadFile("docs/custom-schemes.md"))), "```json")
-	require.True(t, found)
-	decoder := json.NewDecoder(strings.NewReader(block))
-	decoder.DisallowUnknownFields()
-	var spec stdwebhook.SchemeSpec
-	require.NoError(t, decoder.Decode(&spec))
-
-	// Acme signs as Stripe does, under another header name.
-	want := stdwebhook.Stripe().Spec()
-	want.Name, want.SignatureHeaders, want.EventID = "acme", []string{"Acme-Signature"}, nil
-	assert.Equal(t, want, must(stdwebhook.NewScheme(spec)).Spec())
 }
 
 func TestBuiltInSchemesSurviveJSON(t *testing.T) {
@@ -156,4 +172,167 @@ func TestDedupeKeyOfADescribedScheme(t *testing.T) {
 		assert.Equal(t, scheme != stdwebhook.GitHub() && scheme != stdwebhook.Shopify(), scheme.HasDedupeKey(), scheme)
 	}
 	assert.False(t, stdwebhook.Scheme{}.HasDedupeKey())
+}
+
+type fieldValues struct{ id, timestamp, body string }
+
+// splits returns every way to cut text into the template's fields.
+func splits(template, text string) (all []fieldValues) {
+	if template == "" {
+		if text == "" {
+			return []fieldValues{{}}
+		}
+		return nil
+	}
+	if template[0] != '{' {
+		if !strings.HasPrefix(text, template[:1]) {
+			return nil
+		}
+		return splits(template[1:], text[1:])
+	}
+	name, rest, _ := strings.Cut(template[1:], "}")
+	for n := range len(text) + 1 {
+		for _, v := range splits(rest, text[n:]) {
+			*map[string]*string{"id": &v.id, "timestamp": &v.timestamp, "body": &v.body}[name] = text[:n]
+			all = append(all, v)
+		}
+	}
+	return all
+}
+
+// The tolerance is wide here, so that it is never the clock that refuses a moved byte.
+func TestBytesCannotMoveAcrossABoundary(t *testing.T) {
+	const utc, zoned, ms = "2026-09-21T14:13:20", "2026-09-21T14:13:20Z", testTimestamp + "000"
+	for _, c := range []struct {
+		template string
+		format   stdwebhook.TimeFormat
+		fieldValues
+	}{
+		{"{id}.{body}", "", fieldValues{"a", "", ".b.c"}},
+		{"{body}.{id}", "", fieldValues{"c", "", "a.b."}},
+		{"{id}::{body}", "", fieldValues{":a", "", ":b::c"}},
+		{"{body}::{id}", "", fieldValues{"c:", "", "a::b:"}},
+		{"{id}aba{body}", "", fieldValues{"x", "", "baba"}},
+		{"{id}.{timestamp}.{body}", "", fieldValues{"a", testTimestamp, testTimestamp + ".b"}},
+		{"{id}:{timestamp}{body}", "", fieldValues{"a", testTimestamp, "1:" + testTimestamp}},
+		{"{timestamp}{id}.{body}", "", fieldValues{"12", testTimestamp, "3.4"}},
+		{"{body}.{id}{timestamp}", "", fieldValues{"10", testTimestamp, "3.4"}},
+		{"{timestamp}.{body}", "", fieldValues{"", testTimestamp, "1.2"}},
+		{"{body}.{timestamp}", "", fieldValues{"", testTimestamp, "1.0"}},
+		{"{timestamp}{body}", "", fieldValues{"", testTimestamp, "00"}},
+		{"{body}{timestamp}", "", fieldValues{"", testTimestamp, "amount=100"}},
+		{"{body}{timestamp}", "milliseconds", fieldValues{"", ms, "amount=100"}},
+		{"{timestamp}0.{body}", "", fieldValues{"", testTimestamp, "0.0"}},
+		{"{timestamp}0{body}", "milliseconds", fieldValues{"", ms, "00"}},
+		{"{body}0{timestamp}", "", fieldValues{"", testTimestamp, "100"}},
+		{"{timestamp}{url}{body}", "", fieldValues{"", testTimestamp, testURL}},
+		{"{url}{body}{timestamp}", "", fieldValues{"", testTimestamp, "0"}},
+		{"{id}{timestamp}{body}", "rfc3339", fieldValues{"2026", zoned, zoned + "b"}},
+		{"{timestamp}{body}", "rfc3339", fieldValues{"", utc + "+00:00", "0Z"}},
+		{"{body}{timestamp}", "rfc3339", fieldValues{"", zoned, zoned + "0"}},
+		{"{timestamp}:{body}", "rfc3339-utc", fieldValues{"", utc, "Z:b"}},
+		{"{timestamp}+{body}", "rfc3339-utc", fieldValues{"", utc, "00:00+b"}},
+		{"{body}.{timestamp}", "rfc3339-utc", fieldValues{"", utc + ".5", utc}},
+	} {
+		spec := specFor("", c.template)
+		spec.TimestampFormat = c.format
+		v := spec.verifier(t, stdwebhook.WithTolerance(250*365*24*time.Hour))
+		text := string(spec.text(c.id, c.timestamp, []byte(c.body)))
+		signature := spec.header(c.id, c.timestamp, []byte(c.body))["X-Sig"]
+		all := splits(strings.Replace(c.template, "{url}", testURL, 1), text)
+		require.Greater(t, len(all), 1, c.template)
+		var accepted []fieldValues
+		for _, moved := range all {
+			h := http.Header{"X-Sig": signature, "X-Id": {moved.id}, "X-Time": {moved.timestamp}}
+			_, err := v.Verify(h, []byte(moved.body))
+			assert.NotErrorIs(t, err, stdwebhook.ErrNoMatch, "the signature fits every split")
+			if err == nil {
+				accepted = append(accepted, moved)
+			}
+		}
+		assert.Equal(t, []fieldValues{c.fieldValues}, accepted, c.template)
+	}
+}
+
+func TestTemplatesThatSplitTwoWaysAreRefused(t *testing.T) {
+	for format, templates := range map[stdwebhook.TimeFormat][]string{
+		"seconds": {"{id}{body}", "{body}{id}", "{id}{timestamp}.{body}", "{body}.{timestamp}{id}", "{id}{url}{body}"},
+		"rfc3339": {"{timestamp}{id}{body}", "{body}{timestamp}{id}"},
+		"rfc3339-utc": {
+			"{timestamp}{body}", "{body}{timestamp}", "{id}{timestamp}:{body}", "{timestamp}.{body}",
+			"{timestamp}Z{body}", "{timestamp}5{body}", "{body}:{timestamp}{url}",
+		},
+	} {
+		for _, template := range templates {
+			spec := specFor("", template)
+			spec.TimestampFormat = format
+			assert.ErrorContains(t, errOf(stdwebhook.NewScheme(stdwebhook.SchemeSpec(spec))), "could move", template)
+		}
+	}
+}
+
+func TestDeliverToReceiveInADescribedScheme(t *testing.T) {
+	client := must(deliver.NewClient(deliver.Config{
+		Guard: deliver.Guard{InsecureAllowLocal: true}, Timeout: time.Minute,
+	}))
+	defer client.CloseIdleConnections()
+	for i, algorithm := range allAlgorithms[:4] {
+		t.Run(string(algorithm), func(t *testing.T) {
+			spec := specFor(algorithm, everyField)
+			spec.TimestampFormat, spec.TimestampHeader, spec.TimestampLabel = allFormats[i], "", "t="
+			spec.SignatureHeaders = []string{"X-Sig", "X-More"}
+			mux := http.NewServeMux()
+			server := httptest.NewServer(mux)
+			defer server.Close()
+			url := server.URL + "/hook?tenant=a%20b"
+			scheme, at := stdwebhook.WithScheme(spec.scheme(t)), stdwebhook.WithURL(url)
+			protect := must(receive.Middleware(receive.Config{
+				Verifier: must(stdwebhook.NewVerifier(spec.secret(), scheme, at)), Store: receive.NewMemoryStore(0),
+			}))
+			var handled atomic.Int32
+			mux.Handle("/hook", protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				msg, _ := receive.FromContext(r.Context())
+				assert.Equal(t, testBody, msg.Body)
+				handled.Add(1)
+			})))
+
+			to := deliver.Endpoint{URL: url, Signer: must(stdwebhook.NewSigner(spec.secret(), scheme, at))}
+			for _, id := range []string{"a", "b", "a"} {
+				require.NoError(t, client.Send(t.Context(), to, id, testBody).Err)
+			}
+			assert.Equal(t, deliver.Final, client.Send(t.Context(), to, "a|b", testBody).Outcome)
+			to.URL += "&admin=1"
+			assert.Equal(t, http.StatusUnauthorized, client.Send(t.Context(), to, "c", testBody).Status)
+			assert.EqualValues(t, 2, handled.Load())
+
+			to.Headers = http.Header{"X-More": {"mine"}}
+			assert.ErrorIs(t, client.Send(t.Context(), to, "c", testBody).Err, deliver.ErrHeaderName)
+		})
+	}
+}
+
+func TestReceiveNeedsAKeyWhereBodiesRepeat(t *testing.T) {
+	spec := specFor(stdwebhook.ECDSAP256, "{timestamp}{body}")
+	spec.BodiesRepeat = true
+	config := receive.Config{Verifier: spec.verifier(t), Store: receive.NewMemoryStore(0)}
+	assert.ErrorContains(t, errOf(receive.Middleware(config)), "Key")
+
+	spec.EventID = func(body []byte) string { return string(body[:1]) }
+	config.Verifier = spec.verifier(t)
+	handled := 0
+	count := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { handled++ })
+	handler := must(receive.Middleware(config))(count)
+	for _, body := range []string{"a, first try", "b", "a, second try"} {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, requestTo("/", spec.header("", testTimestamp, []byte(body)), []byte(body)))
+		assert.Equal(t, http.StatusOK, w.Code)
+	}
+	assert.Equal(t, 2, handled)
+}
+
+func TestAZonelessTimestampMayNotFollowTheFirstField(t *testing.T) {
+	assert.ErrorContains(t, errOf(stdwebhook.NewScheme(stdwebhook.SchemeSpec{
+		SignatureHeaders: []string{"S"}, Signed: "{url}{timestamp}:{body}",
+		TimestampHeader: "T", TimestampFormat: stdwebhook.TimeRFC3339UTC,
+	})), "beside another field")
 }

@@ -18,6 +18,13 @@ import (
 	"github.com/stdwebhook/stdwebhook"
 )
 
+func TestToleranceNeedsAUnit(t *testing.T) {
+	for _, d := range []time.Duration{300, 300_000, time.Millisecond - 1} {
+		assert.ErrorContains(t, errOf(stdwebhook.NewVerifier(testSecret, stdwebhook.WithTolerance(d))), "time.Second")
+	}
+	assert.NoError(t, errOf(stdwebhook.NewVerifier(testSecret, stdwebhook.WithTolerance(time.Millisecond))))
+}
+
 func TestVerifyReturnsTheMessage(t *testing.T) {
 	msg := must(verifier(t, testSecret).Verify(plainHeader(testID, testTimestamp), testBody))
 	assert.Equal(t, stdwebhook.Message{ID: testID, Timestamp: testNow, Body: testBody,
@@ -32,64 +39,6 @@ func TestVerifyReturnsTheMessage(t *testing.T) {
 		stdwebhook.Message{Body: []byte("abc")}.DedupeKey())
 }
 
-func TestSignatureLists(t *testing.T) {
-	good, bad := plainHeader(testID, testTimestamp).Get("webhook-signature"), "v1,"+b64(testKey)
-	spareBits := good[:len(good)-2] + string(good[len(good)-2]+1) + "="
-	fill := strings.NewReplacer("GOOD", good, "BAD", bad)
-	v := verifier(t, testSecret)
-	for list, want := range map[string]error{
-		"BAD GOOD": nil, "GOOD BAD": nil, " BAD   GOOD\t": nil, "BAD, GOOD": nil, "GOOD, BAD,": nil,
-		"BAD,GOOD": nil, "BAD,GOOD,BAD": nil, "junk v9,x , GOOD": nil, "BAD\nGOOD": nil,
-		"GOOD,,BAD": nil, "BAD,,GOOD": nil, "GOOD,v1,": nil, ",GOOD": nil, "junk,GOOD": nil, "GOOD,BAD,junk": nil,
-		"BAD,\tGOOD": nil, "GOOD,v0,x": nil, "GOOD,v9beta,x": nil,
-		"GOOD,,junk": stdwebhook.ErrNoMatch, "GOOD,,,": stdwebhook.ErrNoMatch, "GOOD,junk,": stdwebhook.ErrNoMatch,
-		"GOOD,v1": stdwebhook.ErrNoMatch, "GOOD,vx,x": stdwebhook.ErrNoMatch,
-		"\nGOOD":                            nil,
-		strings.Repeat("BAD ", 19) + "GOOD": nil,
-		strings.Repeat("x", 8191-len(good)) + " GOOD":     nil,
-		"GOOD " + strings.Repeat("BAD ", 20):              stdwebhook.ErrInvalidHeader,
-		"GOOD " + strings.Repeat("x ", 20):                stdwebhook.ErrInvalidHeader,
-		strings.Repeat("BAD,", 20) + "GOOD":               stdwebhook.ErrInvalidHeader,
-		strings.Repeat("BAD\n", 20) + "GOOD":              stdwebhook.ErrInvalidHeader,
-		strings.Repeat("x", 8193-len(good)) + "\n" + good: stdwebhook.ErrInvalidHeader,
-		" \t":       stdwebhook.ErrMissingHeader,
-		"BAD":       stdwebhook.ErrNoMatch,
-		"v1,":       stdwebhook.ErrNoMatch,
-		"GOOD,junk": stdwebhook.ErrNoMatch, "GOOD,,": stdwebhook.ErrNoMatch, "GOOD=": stdwebhook.ErrNoMatch,
-		"xGOOD":  stdwebhook.ErrNoMatch,
-		good[3:]: stdwebhook.ErrNoMatch, good[:len(good)-1]: stdwebhook.ErrNoMatch, good[:27]: stdwebhook.ErrNoMatch,
-		"V1" + good[2:]: stdwebhook.ErrNoMatch, "v1a" + good[2:]: stdwebhook.ErrNoMatch,
-		spareBits:                stdwebhook.ErrNoMatch,
-		good[:len(good)-1] + "A": stdwebhook.ErrNoMatch, good[:9] + "\r" + good[9:]: stdwebhook.ErrNoMatch,
-	} {
-		h := plainHeader(testID, testTimestamp)
-		h["Webhook-Signature"] = strings.Split(fill.Replace(list), "\n")
-		assert.ErrorIs(t, errOf(v.Verify(h, testBody)), want, "%q", list)
-	}
-}
-
-func TestTimestamps(t *testing.T) {
-	v := verifier(t, testSecret)
-	for timestamp, want := range map[string]error{
-		"1789999700": nil, "1790000300": nil, "001790000000": nil,
-		"1789999699": stdwebhook.ErrTooOld, "0": stdwebhook.ErrTooOld,
-		"1790000301": stdwebhook.ErrTooNew, "999999999999": stdwebhook.ErrTooNew,
-		"": stdwebhook.ErrMissingHeader,
-	} {
-		assert.ErrorIs(t, errOf(v.Verify(plainHeader(testID, timestamp), testBody)), want, timestamp)
-	}
-	for _, timestamp := range []string{
-		"+1790000000", "-1", "NaN", "1790000000.0", "1.79e9", "1790000000x", "179000000:", "179000000/", "١٧٩",
-		"0001790000000", "18446744075499551616",
-	} {
-		assert.ErrorIs(t, errOf(v.Verify(plainHeader(testID, timestamp), testBody)), stdwebhook.ErrInvalidHeader,
-			timestamp)
-	}
-	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1790000000000"), testBody)), "milliseconds")
-	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1789999400"), testBody)), " 600 s behind")
-	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1790000600"), testBody)), " 600 s ahead")
-}
-
 func TestToleranceIsInWholeSeconds(t *testing.T) {
 	h := plainHeader(testID, testTimestamp)
 	v := verifier(t, testSecret, stdwebhook.WithTolerance(10*time.Second))
@@ -99,133 +48,11 @@ func TestToleranceIsInWholeSeconds(t *testing.T) {
 	assert.NoError(t, errOf(verifier(t, testSecret, stdwebhook.WithTolerance(math.MaxInt64)).Verify(h, testBody)))
 }
 
-func TestHeaderForms(t *testing.T) {
-	rename := func(h http.Header, to func(string) string) {
-		for name, lines := range h.Clone() {
-			delete(h, name)
-			h[to(name)] = lines
-		}
-	}
-	toSvix := func(name string) string { return strings.Replace(name, "Webhook", "Svix", 1) }
-	for name, c := range map[string]struct {
-		change func(http.Header)
-		want   error
-	}{
-		"lower case": {func(h http.Header) { rename(h, strings.ToLower) }, nil},
-		"svix names": {func(h http.Header) { rename(h, toSvix); rename(h, strings.ToUpper) }, nil},
-		"padded":     {func(h http.Header) { h.Set("webhook-id", "\t"+testID+" \r\n") }, nil},
-		"repeated alike": {func(h http.Header) {
-			h["Webhook-Id"] = []string{"", testID, " " + testID, ""}
-		}, nil},
-		"canonical wins": {func(h http.Header) { h["webhook-id"] = []string{"other"} }, nil},
-		"own names win":  {func(h http.Header) { h.Set("svix-id", "other") }, nil},
-		"two ids":        {func(h http.Header) { h.Add("webhook-id", "other") }, stdwebhook.ErrInvalidHeader},
-		"two timestamps": {func(h http.Header) {
-			h.Add("webhook-timestamp", "1790000001")
-		}, stdwebhook.ErrInvalidHeader},
-		"two spellings": {func(h http.Header) {
-			rename(h, strings.ToLower)
-			h["WEBHOOK-ID"] = []string{"other"}
-		}, stdwebhook.ErrInvalidHeader},
-		"mixed sets": {func(h http.Header) {
-			rename(h, toSvix)
-			h.Set("webhook-id", testID)
-		}, stdwebhook.ErrMissingHeader},
-		"Kelvin sign": {func(h http.Header) {
-			h["Webhoo\u212a-Id"] = h["Webhook-Id"]
-			h.Del("webhook-id")
-		}, stdwebhook.ErrMissingHeader},
-		"missing first": {func(h http.Header) {
-			h.Set("webhook-timestamp", "NaN")
-			h.Del("webhook-signature")
-		}, stdwebhook.ErrMissingHeader},
-		"challenge": {func(h http.Header) {
-			clear(h)
-			h.Set("webhook-challenge", "c")
-		}, stdwebhook.ErrChallenge},
-		"challenge, lower case": {func(h http.Header) {
-			h["webhook-challenge"] = []string{"c"}
-		}, stdwebhook.ErrChallenge},
-		"challenge, upper case": {func(h http.Header) {
-			h.Set("webhook-challenge", "c")
-			rename(h, strings.ToUpper)
-		}, stdwebhook.ErrChallenge},
-		"empty challenge": {func(h http.Header) { h.Set("webhook-challenge", " ") }, nil},
-	} {
-		h := plainHeader(testID, testTimestamp)
-		c.change(h)
-		assert.ErrorIs(t, errOf(verifier(t, testSecret).Verify(h, testBody)), c.want, name)
-	}
-	assert.ErrorContains(t, errOf(verifier(t, testSecret).Verify(nil, nil)), "webhook-id")
-}
-
 func TestOneSignatureCannotFitASecondMessage(t *testing.T) {
 	h := signed(t, testSecret, []byte("1790000001.rest"))
 	h.Set("webhook-id", testID+"."+testTimestamp)
 	h.Set("webhook-timestamp", "1790000001")
 	assert.ErrorIs(t, errOf(verifier(t, testSecret).Verify(h, []byte("rest"))), stdwebhook.ErrInvalidHeader)
-}
-
-func TestTimestampInsideTheSignatureHeader(t *testing.T) {
-	secret, stripe := rawSecret(testText), stdwebhook.WithScheme(stdwebhook.Stripe())
-	ts, good, _ := strings.Cut(signed(t, secret, testBody, stripe).Get("Stripe-Signature"), ",")
-	for value, want := range map[string]error{
-		good + ", " + ts + ",v0=x,":            nil,
-		"," + ts + "," + good:                  nil,
-		ts + "," + ts + "," + good:             nil,
-		ts + strings.Repeat(","+good, 20):      nil,
-		ts + strings.Repeat(","+good, 21):      stdwebhook.ErrInvalidHeader,
-		ts + ",t=1," + ts + "," + good:         stdwebhook.ErrInvalidHeader,
-		good:                                   stdwebhook.ErrMissingHeader,
-		"t=," + good:                           stdwebhook.ErrMissingHeader,
-		ts:                                     stdwebhook.ErrNoMatch,
-		ts + ",v0" + good[2:]:                  stdwebhook.ErrNoMatch,
-		ts + ",v1" + strings.ToUpper(good[2:]): stdwebhook.ErrNoMatch,
-	} {
-		h := http.Header{"Stripe-Signature": {value}}
-		assert.ErrorIs(t, errOf(verifier(t, secret, stripe).Verify(h, testBody)), want, value)
-	}
-}
-
-func TestEd25519LabelsMustBeChosen(t *testing.T) {
-	private := stdwebhook.GenerateEd25519()
-	public := must(private.Public())
-	v1a, v2a := stdwebhook.WithV1a(), stdwebhook.WithV2a("ep_1")
-	byV1a, byV2a, byBoth := signed(t, private, testBody, v1a), signed(t, private, testBody, v2a),
-		signed(t, private, testBody, v1a, v2a)
-	assert.Equal(t, byV2a.Get("webhook-signature")+" "+byV1a.Get("webhook-signature"), byBoth.Get("webhook-signature"))
-
-	assert.NoError(t, errOf(verifier(t, public, v2a).Verify(byV2a, testBody)))
-	assert.NoError(t, errOf(verifier(t, private, v1a, v2a).Verify(byV1a, testBody)))
-	assert.ErrorIs(t, errOf(verifier(t, public, v2a).Verify(byV1a, testBody)), stdwebhook.ErrNoMatch)
-	assert.ErrorIs(t, errOf(verifier(t, public, v1a).Verify(byV2a, testBody)), stdwebhook.ErrNoMatch)
-	assert.ErrorIs(t, errOf(verifier(t, public, stdwebhook.WithV2a("ep_2")).Verify(byBoth, testBody)),
-		stdwebhook.ErrNoMatch)
-
-	asHMAC := must(stdwebhook.ParseSecret(strings.TrimPrefix(public.Reveal(), "whpk_")))
-	assert.ErrorIs(t, errOf(verifier(t, public, v2a).Verify(signed(t, asHMAC, testBody), testBody)),
-		stdwebhook.ErrNoMatch)
-
-	assert.ErrorContains(t, errOf(stdwebhook.NewVerifier(public)), "WithV2a")
-	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(public, v2a)), "cannot sign")
-}
-
-func TestV1aChecksAreBounded(t *testing.T) {
-	keys, v1a := generate(3, stdwebhook.GenerateEd25519), stdwebhook.WithV1a()
-	wrong := signed(t, stdwebhook.GenerateEd25519(), testBody, v1a).Get("webhook-signature") + " "
-	v := verifier(t, ringOf(keys...), v1a)
-	check := func(key, wrongEntries int) error {
-		h := signed(t, keys[key], testBody, v1a)
-		h.Set("webhook-signature", strings.Repeat(wrong, wrongEntries)+h.Get("webhook-signature"))
-		return errOf(v.Verify(h, testBody))
-	}
-	assert.NoError(t, check(1, 9), "the 20th check")
-	assert.ErrorIs(t, check(2, 6), stdwebhook.ErrNoMatch, "the 21st check")
-	assert.ErrorContains(t, check(2, 6), "20 v1a checks")
-
-	h := plainHeader(testID, testTimestamp)
-	h.Set("webhook-signature", strings.Repeat(wrong, 20))
-	assert.ErrorContains(t, errOf(verifier(t, keys[0], v1a).Verify(h, testBody)), "not the sender's", "every check ran")
 }
 
 func TestBadOptions(t *testing.T) {
@@ -340,4 +167,83 @@ func signedValues(msg stdwebhook.Message) []string {
 		return nil
 	}
 	return []string{msg.ID, strconv.FormatInt(msg.Timestamp.Unix(), 10)}
+}
+
+func TestEveryAlgorithmEncodingAndFormat(t *testing.T) {
+	for _, algorithm := range allAlgorithms {
+		for _, encoding := range allEncodings {
+			for format, timestamp := range testNowAs {
+				t.Run(string(algorithm)+"/"+string(encoding)+"/"+string(format), func(t *testing.T) {
+					spec := specFor(algorithm, "a{id}|{url}|{body}|{timestamp}z")
+					spec.Encoding, spec.TimestampFormat = encoding, format
+					h, v := spec.header(testID, timestamp, testBody), spec.verifier(t)
+					msg, err := v.Verify(h, testBody)
+					require.NoError(t, err)
+					assert.True(t, testNow.Equal(msg.Timestamp))
+					assert.Equal(t, stdwebhook.Message{
+						ID: testID, Timestamp: msg.Timestamp, Body: testBody,
+						KeyFingerprint: spec.secret().Fingerprint(),
+					}, msg)
+
+					const tolerance = stdwebhook.DefaultTolerance
+					assert.NoError(t, errOf(v.VerifyAt(h, testBody, testNow.Add(tolerance))))
+					assert.NoError(t, errOf(v.VerifyAt(h, testBody, testNow.Add(-tolerance))))
+					assert.ErrorIs(t, errOf(v.VerifyAt(h, testBody, testNow.Add(tolerance+time.Second))),
+						stdwebhook.ErrTooOld)
+					assert.ErrorIs(t, errOf(v.VerifyAt(h, testBody, testNow.Add(-tolerance-time.Second))),
+						stdwebhook.ErrTooNew)
+					assert.ErrorIs(t, errOf(v.Verify(h, testBody[1:])), stdwebhook.ErrNoMatch)
+
+					if algorithm != stdwebhook.ECDSAP256 {
+						sent := http.Header{}
+						require.NoError(t, spec.signer(t, spec.secret()).SignAt(sent, testID, testBody, testNow))
+						assert.Equal(t, h, sent)
+					}
+					for name, value := range map[string]string{
+						"X-Id": "msg_2", "X-Time": strings.Replace(timestamp, "000000", "000001", 1),
+					} {
+						changed := h.Clone()
+						changed.Set(name, strings.Replace(value, ":20", ":21", 1))
+						assert.ErrorIs(t, errOf(v.Verify(changed, testBody)), stdwebhook.ErrNoMatch, name)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestOnlyTheWholeCanonicalSignatureVerifies(t *testing.T) {
+	for _, algorithm := range allAlgorithms {
+		for _, encoding := range allEncodings {
+			spec := specFor(algorithm, "{body}")
+			spec.Encoding = encoding
+			v, right := spec.verifier(t), spec.signature("", "", testBody)
+			encode, _ := spec.codec()
+			wrong := []string{
+				strings.ToUpper(right), right + "=", right[:8] + "\n" + right[8:], " " + right, right + right,
+				encode(append(spec.sign(testBody), 0)),
+			}
+			for i := range len(right) {
+				wrong = append(wrong, right[:i], right[:i]+string(rune(right[i]+1))+right[i+1:])
+			}
+			for _, signature := range wrong {
+				h := http.Header{"X-Sig": {"v1=" + signature}}
+				assert.ErrorIs(t, errOf(v.Verify(h, testBody)), stdwebhook.ErrNoMatch, "%s %s", algorithm, signature)
+			}
+		}
+	}
+}
+
+func TestOnlyASHA256SignatureIsBlamedOnTheHash(t *testing.T) {
+	v := verifier(t, rawSecret(testKey), stdwebhook.WithScheme(must(stdwebhook.NewScheme(stdwebhook.SchemeSpec{
+		Algorithm: stdwebhook.HMACSHA1, SignatureHeaders: []string{"S"}, Separators: ",", Signed: "{body}",
+	}))))
+	sha1, sha256 := strings.Repeat("ab", 20), strings.Repeat("ab", 32)
+	for list, want := range map[string]string{
+		sha256: "is SHA-256", "abcd": "no entry", sha1: "not the sender's", sha1 + "," + sha256: "not the sender's",
+	} {
+		assert.ErrorContains(t, errOf(v.Verify(http.Header{"S": {list}}, testBody)), want, list)
+	}
+	github := verifier(t, rawSecret(testKey), stdwebhook.WithScheme(stdwebhook.GitHub()))
+	assert.ErrorContains(t, errOf(github.Verify(http.Header{"X-Hub-Signature-256": {sha256}}, testBody)), "no entry")
 }

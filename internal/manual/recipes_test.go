@@ -1,4 +1,4 @@
-package stdwebhook_test
+package manual_test
 
 // The Go blocks of the README and of the pages in manualPages are copies of the declarations in this file.
 

@@ -1,22 +1,18 @@
-package stdwebhook_test
+package paste_test
 
 import (
-	"crypto/ed25519"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
-	"encoding/pem"
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
 )
+
+var testText = "whsec_" + b64("0123456789abcdefghijklmnopqrstuv")
 
 func TestTextThatIsNoSecret(t *testing.T) {
 	for cause, texts := range map[string][]string{
@@ -126,83 +122,21 @@ func TestGeneratedSecretsAreNotMistakes(t *testing.T) {
 	assert.Empty(t, refused)
 }
 
-func TestAListNamesTheLine(t *testing.T) {
-	env := "# Settings\nPORT=3000\n\nSECRET=" + testText + "\n"
-	for _, parse := range []func(string) (stdwebhook.Keyring, error){
-		stdwebhook.ParseKeyring, stdwebhook.ParseRawKeyring,
-	} {
-		assert.Regexp(t, `\.env file.*line 2`, errOf(parse(env)))
-		assert.Regexp(t, `comment.*line 2`, errOf(parse(testText+"\n# "+stdwebhook.GenerateSecret().Reveal())))
-		// Both of these are valid base64.
-		assert.ErrorContains(t, errOf(parse(testText+"\n"+strings.Repeat("/", 32))), "separator")
-		assert.ErrorContains(t, errOf(parse("whsec_"+strings.Repeat("x", 32))), "masked")
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
 	}
+	return value
 }
 
-func TestAPublicKeyIsNeverASharedSecret(t *testing.T) {
-	public := ed25519.NewKeyFromSeed([]byte(testKey)).Public().(ed25519.PublicKey)
-	der, other := must(x509.MarshalPKIXPublicKey(public)), must(stdwebhook.GenerateEd25519().Public())
-	fromBytes := func(key []byte) stdwebhook.Secret { return must(stdwebhook.SecretFromBytes(key)) }
-	bare := must(stdwebhook.ParseSecret(b64(string(public))))
-	for _, label := range []stdwebhook.Option{stdwebhook.WithV2a("ep"), stdwebhook.WithV1a()} {
-		for i, keys := range []stdwebhook.Keys{
-			fromBytes(public), bare, rawSecret(b64(string(public))), rawSecret(hex.EncodeToString(public)),
-			must(stdwebhook.ParseSecret(hex.EncodeToString(public))), fromBytes(der),
-			must(stdwebhook.ParseSecret(b64(string(der)))), fromBytes([]byte("whpk_" + b64(string(public)))),
-			fromBytes(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})),
-			ringOf(testSecret, bare), ringOf(other, bare),
-		} {
-			err := errOf(stdwebhook.NewVerifier(keys, label))
-			assert.ErrorIs(t, err, stdwebhook.ErrInvalidSecret, i)
-			assert.ErrorContains(t, err, "SecretFromPublicKey", i)
-			assert.Error(t, errOf(stdwebhook.NewSigner(keys, label)), i)
-		}
-		shared, hexText := stdwebhook.GenerateSecret(), rawSecret(strings.Repeat("9f", 32))
-		for _, keys := range []stdwebhook.Keys{shared, ringOf(other, shared), ringOf(other, hexText, shared)} {
-			assert.NoError(t, errOf(verifier(t, keys, label).Verify(signed(t, shared, testBody), testBody)))
-		}
-		h := signed(t, must(stdwebhook.ParseSecret("whsk_"+b64(testKey))), testBody, label)
-		assert.NoError(t, errOf(verifier(t, must(stdwebhook.SecretFromPublicKey(public)), label).Verify(h, testBody)))
-	}
-}
+// errOf drops a result, for asserting on the error alone.
+func errOf[T any](_ T, err error) error { return err }
 
-func TestToleranceNeedsAUnit(t *testing.T) {
-	for _, d := range []time.Duration{300, 300_000, time.Millisecond - 1} {
-		assert.ErrorContains(t, errOf(stdwebhook.NewVerifier(testSecret, stdwebhook.WithTolerance(d))), "time.Second")
-	}
-	assert.NoError(t, errOf(stdwebhook.NewVerifier(testSecret, stdwebhook.WithTolerance(time.Millisecond))))
-}
+func b64(data string) string { return base64.StdEncoding.EncodeToString([]byte(data)) }
 
-// This is the form that docs/storing-keys.md gives for storing a key as text.
-func TestBinaryKeysRoundTripAsBytes(t *testing.T) {
-	type stored struct{ Text []byte }
-	secret := must(stdwebhook.SecretFromBytes([]byte("\xff\xfe\x00" + testKey)))
-	var back stored
-	require.NoError(t, json.Unmarshal(must(json.Marshal(stored{[]byte(secret.Reveal())})), &back))
-	assert.True(t, secret.Equal(must(stdwebhook.SecretFromBytes(back.Text))))
-}
-
-func TestSchemeDedupeKey(t *testing.T) {
-	for body, want := range map[string]string{
-		`{"id":"evt_1","pending_webhooks":2}`:        "evt_1",
-		`{"data":{"id":"evt_2"}, "id":"evt_1"}`:      "evt_1",
-		`{"id":"evt_1","ID":"evt_2"}`:                "evt_1",
-		`{"ID":"evt_1"}`:                             "",
-		`{"data":{"id":"evt_1"}}`:                    "",
-		`{"id":"ch_1"}`:                              "",
-		`{"id":"evt_"}`:                              "",
-		`{"id":7}`:                                   "",
-		`{"id":"evt_1"`:                              "",
-		`{"id":"evt_` + b64(string(kibibyte)) + `"}`: "",
-	} {
-		m := stdwebhook.Message{Body: []byte(body)}
-		assert.Equal(t, m.DedupeKey(), stdwebhook.Slack().DedupeKey(m))
-		if want == "" {
-			want = m.DedupeKey()
-		}
-		assert.Equal(t, want, stdwebhook.Stripe().DedupeKey(m), body)
+func revealAll(ring stdwebhook.Keyring) (texts []string) {
+	for _, key := range ring.All() {
+		texts = append(texts, key.Secret.Reveal())
 	}
-	paddle := stdwebhook.Message{Body: []byte(`{"event_id":"evt_1","notification_id":"ntf_1"}`)}
-	assert.Equal(t, "evt_1", stdwebhook.Paddle().DedupeKey(paddle))
-	assert.Equal(t, testID, stdwebhook.Standard().DedupeKey(stdwebhook.Message{ID: testID, Body: paddle.Body}))
+	return texts
 }

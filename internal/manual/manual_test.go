@@ -1,6 +1,9 @@
-package stdwebhook_test
+// Package manual_test checks the README and the pages under docs against the code.
+package manual_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -12,7 +15,51 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
 )
+
+// TestMain runs the tests from the module's root, so that paths read as they do in the manual.
+func TestMain(m *testing.M) {
+	if err := os.Chdir("../.."); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// errOf drops a result, for asserting on the error alone.
+func errOf[T any](_ T, err error) error { return err }
+
+func TestTheTroubleshootingPageShowsTheExample(t *testing.T) {
+	page, source := must(os.ReadFile("docs/troubleshooting.md")), must(os.ReadFile("example_test.go"))
+	code := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindSubmatch(page)
+	require.NotNil(t, code)
+	assert.True(t, bytes.Contains(source, code[1]), "%s", code[1])
+	for _, cause := range regexp.MustCompile(`Cause = "(\w+)"`).FindAllSubmatch(must(os.ReadFile("diagnose.go")), -1) {
+		assert.Contains(t, string(page), "| `"+string(cause[1])+"` |")
+	}
+}
+
+func TestTheManualsJSONDescribesAScheme(t *testing.T) {
+	_, block, found := strings.Cut(string(must(os.ReadFile("docs/custom-schemes.md"))), "```json")
+	require.True(t, found)
+	decoder := json.NewDecoder(strings.NewReader(block))
+	decoder.DisallowUnknownFields()
+	var spec stdwebhook.SchemeSpec
+	require.NoError(t, decoder.Decode(&spec))
+
+	// Acme signs as Stripe does, under another header name.
+	want := stdwebhook.Stripe().Spec()
+	want.Name, want.SignatureHeaders, want.EventID = "acme", []string{"Acme-Signature"}, nil
+	assert.Equal(t, want, must(stdwebhook.NewScheme(spec)).Spec())
+}
 
 // manualPages are the pages whose code is in recipes_test.go. Other packages check the other pages.
 var manualPages = []string{
@@ -50,7 +97,7 @@ func TestTheManualShowsTheRecipes(t *testing.T) {
 	for _, page := range manualPages {
 		blocks = append(blocks, goBlocks(t, "docs/"+page+".md")...)
 	}
-	recipes := readPage(t, "recipes_test.go")
+	recipes := readPage(t, "internal/manual/recipes_test.go")
 	for _, block := range blocks {
 		assert.True(t, strings.Contains(recipes, block), "recipes_test.go lacks this block:\n%s", block)
 	}

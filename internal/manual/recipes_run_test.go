@@ -1,4 +1,4 @@
-package stdwebhook_test
+package manual_test
 
 import (
 	"bytes"
