@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	// The ranges are listed because netip's IsPrivate and IsGlobalUnicast miss many of them.
+	// reserved lists its ranges because netip's IsPrivate and IsGlobalUnicast miss many of them.
 	reserved = prefixes(
 		"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12",
 		"168.63.129.16/32", // This is Azure's host service.

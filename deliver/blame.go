@@ -12,10 +12,13 @@ import (
 
 // A stage says what a new connection is waiting for, which decides whose fault its failure is.
 const (
-	stageEndpoint  int32 = iota
-	stageProxy           // The proxy's name, connection or TLS handshake is pending.
-	stageTunnel          // The proxy's response to CONNECT is pending.
-	stageHandshake       // The endpoint's TLS handshake is pending.
+	stageEndpoint int32 = iota
+	// stageProxy waits for the proxy's name, connection or TLS handshake.
+	stageProxy
+	// stageTunnel waits for the proxy's response to CONNECT.
+	stageTunnel
+	// stageHandshake waits for the endpoint's TLS handshake.
+	stageHandshake
 )
 
 var errProxyCredentials = errors.New("the proxy responded 407 to CONNECT")

@@ -17,7 +17,7 @@ import (
 // It is safe for concurrent use, so share one among all endpoints. The zero value sends nothing.
 type Client struct {
 	config Config
-	// The transport is used directly, because an http.Client would follow redirects and put the URL in errors.
+	// transport is used directly, because an http.Client would follow redirects and put the URL in errors.
 	transport *http.Transport
 }
 

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // An Endpoint is where one customer receives webhooks. Its URL and headers often
@@ -54,7 +55,7 @@ func (c *Client) copyHeaders(dst http.Header, to Endpoint) error {
 	if len(to.Headers) > c.config.MaxHeaders {
 		return fmt.Errorf("%w: the limit is %d", ErrTooManyHeaders, c.config.MaxHeaders)
 	}
-	spec := scheme.Spec()
+	signed := trait.HeaderNames(scheme)
 	for name, values := range to.Headers {
 		// A malformed name is not quoted, as it may be a whole "name: value" line.
 		if len(name) > maxHeaderNameBytes || !madeOf(name, tokenCharacters) {
@@ -66,7 +67,7 @@ func (c *Client) copyHeaders(dst http.Header, to Endpoint) error {
 			return fmt.Errorf("%w: %q %s", ErrHeaderName, name, describeAllowed(c.config.AllowedHeaders))
 		case isReserved(name):
 			return fmt.Errorf("%w: %q is set by the sender", ErrHeaderName, name)
-		case name == spec.IDHeader || name == spec.TimestampHeader || slices.Contains(spec.SignatureHeaders, name):
+		case slices.Contains(signed, name):
 			return fmt.Errorf("%w: %q belongs to the signature", ErrHeaderName, name)
 		case len(values) > 1 || dst[name] != nil:
 			return fmt.Errorf("%w: %q", ErrHeaderRepeated, name)

@@ -28,13 +28,16 @@ var (
 //
 // On HTTP/1.1, net/http repeats a written POST only if it has an idempotency key, which [setWireNames] hides.
 type watch struct {
-	dials        atomic.Int32
-	conn         atomic.Pointer[httptrace.GotConnInfo] // This is the latest connection.
-	wroteHeaders atomic.Bool                           // On HTTP/1.1 they may have reached only a buffer.
+	dials atomic.Int32
+	conn  atomic.Pointer[httptrace.GotConnInfo] // conn is the latest connection.
+	// wroteHeaders is set once the headers are written, which on HTTP/1.1 may be only to a buffer.
+	wroteHeaders atomic.Bool
 	sentOnHTTP2  atomic.Bool
 	wroteRequest atomic.Bool
-	connected    atomic.Bool  // A dial that goes on after this is set no longer concerns the attempt.
-	stage        atomic.Int32 // The latest dial has got this far.
+	// connected is set once the attempt has a connection. A dial that goes on after that no longer concerns it.
+	connected atomic.Bool
+	// stage is how far the latest dial has got.
+	stage atomic.Int32
 }
 
 type watchKey struct{}

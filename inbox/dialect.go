@@ -9,7 +9,7 @@ import (
 // A Dialect is a kind of SQL database.
 type Dialect string
 
-// These are the dialects. MySQL includes MariaDB.
+// The dialects are the databases that an inbox supports. MySQL includes MariaDB.
 const (
 	Postgres Dialect = "postgres"
 	MySQL    Dialect = "mysql"

@@ -68,20 +68,32 @@ type Config struct {
 	OnFailed   func(ctx context.Context, account string, m Message) error
 	OnDisabled func(ctx context.Context, account string, e Endpoint) error
 
-	MaxEndpoints int           // This is for each account; 20.
-	MaxRecover   int           // This is the messages for each call of Recover; 500.
-	Retention    time.Duration // This is for attempts, finished messages and event ids; 30 days.
+	// MaxEndpoints limits the endpoints of one account. The default is 20.
+	MaxEndpoints int
+	// MaxRecover limits the messages that one call of [Outbox.Recover] queues. The default is 500.
+	MaxRecover int
+	// Retention is how long attempts, finished messages and event ids are kept. The default is 30 days.
+	Retention time.Duration
 
-	Deliveries Rate // This is attempts for each endpoint, unless it has its own rate; 60 a minute.
-	Saves      Rate // This is creating, updating and enabling, for each account; 20 an hour.
-	Resends    Rate // This is Replay, Recover and SendNow, for each account; 10 a minute.
-	Pings      Rate // This is for each endpoint, and verifications have as many again; 10 an hour.
-	Rotations  Rate // This is for each endpoint; 10 an hour.
+	// Deliveries limits the attempts to each endpoint that has no rate of its own. The default is 60 a minute.
+	Deliveries Rate
+	// Saves limits how often an account may create, update or enable endpoints. The default is 20 an hour.
+	Saves Rate
+	// Resends limits an account's calls of Replay, Recover and SendNow together. The default is 10 a minute.
+	Resends Rate
+	// Pings limits the pings to each endpoint and, counted apart, its verifications. The default is 10 an hour.
+	Pings Rate
+	// Rotations limits how often each endpoint's secret is rotated. The default is 10 an hour.
+	Rotations Rate
 
-	Workers        int           // This is the endpoints that one instance sends to at once; 500.
-	PerEndpoint    int           // This is the requests at once to one endpoint, over all instances; 4.
-	MaxConnections int           // This is the database connections that the workers share; 8.
-	PollInterval   time.Duration // This is the time between looks for new work; 100 ms.
+	// Workers limits the endpoints that one instance sends to at once. The default is 500.
+	Workers int
+	// PerEndpoint limits the concurrent requests to one endpoint, over all instances. The default is 4.
+	PerEndpoint int
+	// MaxConnections limits the database connections that the workers share. The default is 8.
+	MaxConnections int
+	// PollInterval is the time between polls for new work. The default is 100 ms.
+	PollInterval time.Duration
 	// RescueAfter is when an instance that holds an endpoint is taken for dead. It must exceed Deliver.Timeout
 	// by a second or more, and by default does so by 20 seconds.
 	RescueAfter time.Duration

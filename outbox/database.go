@@ -41,10 +41,11 @@ var spellings = map[Dialect][]string{
 // database holds what differs between dialects and table prefixes.
 type database struct {
 	session
-	pool     *sql.DB
-	dialect  Dialect
-	prefix   string
-	patience time.Duration // Postgres ends a transaction of ours that is idle for this long.
+	pool    *sql.DB
+	dialect Dialect
+	prefix  string
+	// patience is how long a transaction of ours may be idle before Postgres ends it.
+	patience time.Duration
 	replacer *strings.Replacer
 	spelled  sync.Map
 }

@@ -20,8 +20,8 @@ type endpointRow struct {
 	sealedKeys, sealedHeaders string
 	unverified                bool
 
-	// The headers column has each name with no value. Version 1 kept values there, and Authorization sealed in a
-	// column of its own; sealHeaders replaces both.
+	// plainHeaders is the headers column, which has each name with no value. Version 1 kept values there, and
+	// Authorization sealed in a column of its own; sealHeaders replaces both.
 	plainHeaders http.Header
 	sealedAuth   string
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/deliver"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // Settings are what is chosen for one endpoint. Only URL is required.
@@ -58,10 +59,14 @@ type DisabledReason string
 
 // The reasons, as they are stored.
 const (
-	DisabledGone       DisabledReason = "gone"       // It responded 410.
-	DisabledFailing    DisabledReason = "failing"    // Config.DisableAfter came due.
-	DisabledRequested  DisabledReason = "requested"  // Outbox.Disable was called.
-	DisabledUnverified DisabledReason = "unverified" // It has yet to pass Outbox.VerifyEndpoint.
+	// DisabledGone means that the endpoint responded 410.
+	DisabledGone DisabledReason = "gone"
+	// DisabledFailing means that the endpoint kept failing for as long as Config.DisableAfter allows.
+	DisabledFailing DisabledReason = "failing"
+	// DisabledRequested means that [Outbox.Disable] was called.
+	DisabledRequested DisabledReason = "requested"
+	// DisabledUnverified means that the endpoint has yet to pass [Outbox.VerifyEndpoint].
+	DisabledUnverified DisabledReason = "unverified"
 )
 
 // CreateEndpoint checks and stores an endpoint. It returns the key for the receiver, which is the shared secret
@@ -144,9 +149,9 @@ func (o *Outbox) apply(e *endpointRow, s Settings) error {
 	switch {
 	case s.Ed25519 && !e.Ed25519:
 		return invalid("an endpoint's kind of key cannot change; create another endpoint")
-	case s.V1a && (!e.Ed25519 || !o.isStandard()):
+	case s.V1a && (!e.Ed25519 || !trait.IsStandard(o.config.Scheme)):
 		return invalid("V1a needs an Ed25519 key and the standard or svix scheme")
-	case s.Verify && !o.isStandard():
+	case s.Verify && !trait.IsStandard(o.config.Scheme):
 		return errCannotVerify
 	case s.Headers == nil && moved && len(e.HeaderNames) > 0:
 		return invalid("with a new URL, give the headers again, or an empty map to remove them")
@@ -188,7 +193,8 @@ func (o *Outbox) checkSettings(ctx context.Context, account string, s *Settings)
 	if err := errors.Join(checkAccount(account), checkText("the URL", s.URL, maxURLBytes)); err != nil {
 		return err
 	}
-	if o.signsURL() && strings.Contains(s.URL, " ") { // The receiver would check the signature against another text.
+	// The receiver would check the signature against another text.
+	if trait.SignsURL(o.config.Scheme) && strings.Contains(s.URL, " ") {
 		return invalid("the URL has a space; write it as %%20")
 	}
 	if err := s.Schedule.Check(); err != nil {

@@ -32,7 +32,7 @@ func (e *QuotaError) Error() string {
 	return fmt.Sprintf("outbox: the limit is %d %s per %v; try again in %v", e.Rate.N, e.What, e.Rate.Per, e.RetryAfter)
 }
 
-// These are what rates count. Each is part of a stored name, so changing one starts its count afresh.
+// A quota is what a rate counts. Each is part of a stored name, so changing one starts its count afresh.
 const (
 	quotaDeliveries    = "deliveries"
 	quotaSaves         = "endpoint saves"
@@ -52,13 +52,15 @@ func deliveriesBucket(endpointID string) string { return bucketOf(quotaDeliverie
 // The table keeps when uses expire, because a token bucket or a fixed window lets 2N through in one span. Each row
 // has a running total and expires no sooner than the one before, so two rows give the count however large N is.
 type usage struct {
-	bucket     string
-	rate       Rate
-	used       int
-	total      int64
-	nextFree   time.Time // The oldest uses expire at this time.
+	bucket string
+	rate   Rate
+	used   int
+	total  int64
+	// nextFree is when the oldest uses expire.
+	nextFree   time.Time
 	lastExpiry time.Time
-	reserved   int64 // This is the row that reserve made, if it was called.
+	// reserved is the row that reserve made, if it was called.
+	reserved int64
 }
 
 func (u *usage) free() int { return max(u.rate.N-u.used, 0) }

@@ -78,13 +78,14 @@ func (c *Cursor) UnmarshalText(text []byte) error {
 
 // A Query picks a page of messages. A zero field does not filter.
 type Query struct {
-	MessageID    string // MessageID finds an event's message to each endpoint.
-	EndpointID   string
-	Type         string // Type is an exact type.
-	Status       Status
-	Since, Until time.Time // These bound when it was published. Since is inclusive and Until is not.
-	Before       Cursor    // Before is the Cursor of the previous page's last message.
-	Limit        int       // Limit is 1 to 500, and 50 by default.
+	MessageID  string // MessageID finds an event's message to each endpoint.
+	EndpointID string
+	Type       string // Type is an exact type.
+	Status     Status
+	// Since and Until bound when the message was published. Since is inclusive and Until is not.
+	Since, Until time.Time
+	Before       Cursor // Before is the Cursor of the previous page's last message.
+	Limit        int    // Limit is 1 to 500, and 50 by default.
 }
 
 const messageColumns = `message_id, endpoint_id, type, state, attempts, error_code, last_error, created_at,

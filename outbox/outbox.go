@@ -48,18 +48,21 @@ var (
 // An Outbox stores endpoints and events, and sends each event at least once. It is safe for concurrent use, and
 // any number of instances can share one Postgres.
 type Outbox struct {
-	config  Config
-	db      *database
-	client  *deliver.Client
-	queue   *river.Client[*sql.Tx]
-	checker *stdwebhook.Signer // This has a throwaway key, and checks ids and headers against the scheme.
+	config Config
+	db     *database
+	client *deliver.Client
+	queue  *river.Client[*sql.Tx]
+	// checker has a throwaway key, and checks ids and headers against the scheme.
+	checker *stdwebhook.Signer
 
-	slots    chan struct{} // These bound the connections that sending uses.
-	running  atomic.Int64  // This counts the jobs at work.
+	// slots bounds the connections that sending uses.
+	slots    chan struct{}
+	running  atomic.Int64 // running counts the jobs at work.
 	stopping atomic.Bool
 
-	mu        sync.Mutex
-	stopLoops func() // This is set while the outbox is started.
+	mu sync.Mutex
+	// stopLoops is set while the outbox is started.
+	stopLoops func()
 }
 
 // New returns an outbox on db, which stays the caller's to close after [Outbox.Stop]. It does no I/O. The outbox

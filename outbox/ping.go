@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/stdwebhook/stdwebhook/deliver"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // neverDue is the stored due time of a test event, by which Recover knows to leave it.
@@ -69,7 +70,7 @@ var errCannotVerify = invalid("only the standard and svix schemes can verify an 
 // If the endpoint passes and was waiting for that, it is enabled. If it fails, the error matches [ErrUnverified]
 // and says why.
 func (o *Outbox) VerifyEndpoint(ctx context.Context, account, id string) error {
-	if !o.isStandard() {
+	if !trait.IsStandard(o.config.Scheme) {
 		return errCannotVerify
 	}
 	to, err := o.openWithin(ctx, account, id, quotaVerifications)

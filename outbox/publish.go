@@ -154,7 +154,7 @@ const (
 
 	withWanted = `WITH wanted AS (` + selectWanted + `) `
 	ifNew      = ` EXISTS (SELECT 1 FROM event)`
-	// Postgres does it all in one round trip.
+	// publishAtOnce lets Postgres do it all in one round trip.
 	publishAtOnce = withWanted + `, event AS (` + insertEvent + ` RETURNING 1),
 		messages AS (` + insertMessages + ` WHERE` + ifNew + `) ` + insertWakeups + ` AND` + ifNew
 )

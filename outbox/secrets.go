@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
-
-const maxKeys = 10 // This is the most that a stdwebhook.Keyring holds.
 
 // A Rotation is an endpoint's new key for the receiver, and when the one before it stops signing.
 type Rotation struct {
@@ -38,7 +38,7 @@ func (o *Outbox) RevealSecret(ctx context.Context, account, id string) (stdwebho
 // RotateSecret gives an endpoint a new key of the same kind. The previous one signs beside it for Config.Overlap,
 // unless the scheme's header holds one signature. Ten keys sign at most, so an eleventh retires the oldest early.
 func (o *Outbox) RotateSecret(ctx context.Context, account, id string) (Rotation, error) {
-	if o.config.Scheme.Spec().Separators == "" {
+	if !trait.ListsSignatures(o.config.Scheme) {
 		return o.rotate(ctx, account, id, quotaRotations, 0)
 	}
 	return o.rotate(ctx, account, id, quotaRotations, o.config.Overlap)
@@ -87,7 +87,7 @@ func (o *Outbox) nextKeys(
 		return ring, err
 	}
 	keys := ring.All()
-	if ring, err = stdwebhook.NewKeyring(keys[:min(len(keys), maxKeys-1)]...); err != nil {
+	if ring, err = stdwebhook.NewKeyring(keys[:min(len(keys), wire.MaxKeys-1)]...); err != nil {
 		return ring, err
 	}
 	return ring.Rotate(next, now, overlap)
@@ -139,19 +139,13 @@ func receiversKey(secret stdwebhook.Secret) stdwebhook.Secret {
 	return secret
 }
 
-// isStandard reports whether the scheme has the labels v2a and v1a, and the challenge.
-func (o *Outbox) isStandard() bool {
-	return o.config.Scheme == stdwebhook.Standard() || o.config.Scheme == stdwebhook.Svix()
-}
-
-func (o *Outbox) signsURL() bool { return strings.Contains(o.config.Scheme.Spec().Signed, "{url}") }
-
 func (o *Outbox) newSigner(keys stdwebhook.Keys, e Endpoint) (*stdwebhook.Signer, error) {
 	options := []stdwebhook.SignerOption{stdwebhook.WithScheme(o.config.Scheme)}
-	if o.signsURL() { // Before an endpoint's URL has been checked, any URL serves to check its key.
+	// Before an endpoint's URL has been checked, any URL serves to check its key.
+	if trait.SignsURL(o.config.Scheme) {
 		options = append(options, stdwebhook.WithURL(cmp.Or(e.URL, "https://example.com/")))
 	}
-	if e.Ed25519 && o.isStandard() {
+	if e.Ed25519 && trait.IsStandard(o.config.Scheme) {
 		options = append(options, stdwebhook.WithV2a(e.ID))
 	}
 	if e.V1a {

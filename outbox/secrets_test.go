@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 func TestRotation(t *testing.T) {
@@ -80,7 +81,7 @@ func TestImportedSecretsAndKeyPairs(t *testing.T) {
 
 		assert.True(t, r.update(id, Settings{URL: pair.url, V1a: true}).Ed25519)
 		keys := []stdwebhook.Secret{public}
-		for range maxKeys - 1 {
+		for range wire.MaxKeys - 1 {
 			keys = append(keys, r.rotateSecret(id).Secret)
 		}
 		r.sendOne(paid)

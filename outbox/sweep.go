@@ -8,7 +8,8 @@ import (
 
 const (
 	sweepInterval = 5 * time.Minute
-	sweepBatch    = 500 // This keeps each statement short, since on SQLite it holds up everything else.
+	// sweepBatch keeps each statement short, since on SQLite one holds up everything else.
+	sweepBatch = 500
 )
 
 // sweep deletes what has expired. No message waits for it, and instances can run it together.

@@ -8,13 +8,11 @@ import (
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 	"github.com/stdwebhook/stdwebhook/internal/paste"
+	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
-// maxKeys is how many keys a [stdwebhook.Keyring] holds.
-const maxKeys = 10
-
 var errTooManyPolarKeys = fault.InvalidSecret.Because(
-	fmt.Sprintf("a keyring holds at most %d keys, and a Polar secret in base64 counts as two", maxKeys),
+	fmt.Sprintf("a keyring holds at most %d keys, and a Polar secret in base64 counts as two", wire.MaxKeys),
 	"retire an old secret first")
 
 // parsePolarKeys gives each secret both of its readings, since the text does not say which one Polar signs with:
@@ -30,7 +28,7 @@ func parsePolarKeys(secrets string) (stdwebhook.Keyring, error) {
 			if decoded, err := stdwebhook.ParseSecret(text); err == nil {
 				keys = append(keys, stdwebhook.Key{Secret: decoded})
 			}
-			if keys = append(keys, stdwebhook.Key{Secret: raw}); len(keys) > maxKeys {
+			if keys = append(keys, stdwebhook.Key{Secret: raw}); len(keys) > wire.MaxKeys {
 				return stdwebhook.Keyring{}, errTooManyPolarKeys
 			}
 		}
@@ -47,7 +45,7 @@ func splitPolarLine(line string) []string {
 		if !strings.HasPrefix(field, "whsec_") && !strings.HasPrefix(field, "polar_whs_") {
 			return []string{line}
 		}
-		if items = append(items, field); len(items) > maxKeys {
+		if items = append(items, field); len(items) > wire.MaxKeys {
 			break
 		}
 	}

@@ -27,7 +27,7 @@ type Provider struct {
 type entry struct {
 	name string
 
-	// An entry gives either a built-in scheme, or a spec that lacks only its Name and EventID.
+	// scheme is a built-in scheme. An entry without one has a spec that lacks only its Name and EventID.
 	scheme stdwebhook.Scheme
 	spec   stdwebhook.SchemeSpec
 
@@ -40,8 +40,10 @@ type entry struct {
 	// otherType returns the type of a body that eventType does not describe, and otherwise "". It may be nil.
 	otherType func(body []byte) string
 
-	parseKeys func(secrets string) (stdwebhook.Keyring, error) // The default is the scheme's.
-	maxBody   int64                                            // The default is the verifier's.
+	// parseKeys reads the provider's secrets. The default is the scheme's ParseKeys.
+	parseKeys func(secrets string) (stdwebhook.Keyring, error)
+	// maxBody limits a body, in bytes. The default is the verifier's limit.
+	maxBody   int64
 	handshake handshakeSpec
 	evidence  evidence
 }
@@ -50,8 +52,10 @@ type entry struct {
 type evidence uint8
 
 const (
-	sdk       evidence = 1 << iota // The provider's SDK gave the same results on sample requests.
-	published                      // A signature that the provider published verifies.
+	// sdk means that the provider's SDK gave the same results on sample requests.
+	sdk evidence = 1 << iota
+	// published means that a signature that the provider published verifies.
+	published
 )
 
 var all = build(catalogue)

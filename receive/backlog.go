@@ -35,11 +35,13 @@ func (s settlement) apply(ctx context.Context, store Store) error {
 // Store is back. It makes one call at a time, holds maxBacklog at most, and has no goroutine or timer while it is
 // empty. A claim that it gives up on ends with its lease.
 type backlog struct {
-	store    Store
-	patience time.Duration // This is how long a settlement is retried.
+	store Store
+	// patience is how long a settlement is retried.
+	patience time.Duration
 
-	mu       sync.Mutex
-	byKey    map[string]map[settlement]time.Time // Each has the time at which to give up.
+	mu sync.Mutex
+	// byKey holds each settlement with the time at which to give up on it.
+	byKey    map[string]map[settlement]time.Time
 	size     int
 	draining bool
 }

@@ -27,7 +27,8 @@ type MemoryStore struct {
 	entries  map[digest]*entry
 	running  claimHeap
 	finished queue
-	oldKeys  int // This counts the entries that are claims on an old key.
+	// oldKeys counts the entries that are claims on an old key.
+	oldKeys int
 }
 
 // NewMemoryStore returns a store that holds up to maxIDs ids, or a million if
@@ -44,13 +45,16 @@ func digestOf(key string) digest {
 }
 
 type entry struct {
-	key        digest
-	token      string
-	expires    time.Time
-	prev, next *entry // These link the entry into the queue once it is finished.
-	index      int32  // This is its position in the heap while it is running.
-	finished   bool
-	oldKey     bool // This marks a running message's second claim, which does not count towards maxIDs.
+	key     digest
+	token   string
+	expires time.Time
+	// prev and next link the entry into the queue once it is finished.
+	prev, next *entry
+	// index is the entry's position in the heap while it is running.
+	index    int32
+	finished bool
+	// oldKey marks a running message's second claim, which does not count towards maxIDs.
+	oldKey bool
 }
 
 func (e *entry) heldBy(token string) bool { return !e.finished && e.token == token }

@@ -43,8 +43,8 @@ const releasedFor = 10 * time.Second
 // In each script KEYS[1] is the message, KEYS[2] the optional mark of a release, ARGV[1] the caller's claim and
 // ARGV[2] an expiry in milliseconds.
 var (
-	// ARGV[3] is the deadline on Redis's clock, or 0. The reply is the outcome and the time, which is 0 if an ACL
-	// forbids TIME.
+	// claimScript takes in ARGV[3] the deadline on Redis's clock, or 0. The reply is the outcome and the time, which
+	// is 0 if an ACL forbids TIME.
 	claimScript = newScript(`
 local time, now = redis.pcall('TIME'), 0
 if time and time[1] then now = time[1] * 1000 + math.floor(time[2] / 1000) end

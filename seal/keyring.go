@@ -10,9 +10,11 @@ import (
 
 // storedKey is part of the format: its fields keep their names and meanings.
 type storedKey struct {
-	Text    []byte    `json:"text"` // This is not a string, as a raw key need not be UTF-8.
-	Raw     bool      `json:"raw,omitempty"`
-	Expires *[2]int64 `json:"expires,omitempty"` // These are Unix seconds and nanoseconds.
+	// Text is not a string, since a raw key need not be UTF-8.
+	Text []byte `json:"text"`
+	Raw  bool   `json:"raw,omitempty"`
+	// Expires holds Unix seconds and nanoseconds.
+	Expires *[2]int64 `json:"expires,omitempty"`
 }
 
 // SealKeyring encrypts the keys, together with their expiry times and whether each is raw. The context

@@ -31,7 +31,7 @@ const (
 	minMasterBytes = 32
 	maxValueBytes  = 64 << 10
 
-	// A kind is authenticated, so that a value never opens as a keyring or the reverse.
+	// kindValue and kindKeyring are authenticated, so that a value never opens as a keyring or the reverse.
 	kindValue   = "value"
 	kindKeyring = "keyring"
 )
@@ -54,11 +54,13 @@ var encoding = base64.RawURLEncoding.Strict()
 // A Sealer encrypts under its current master secret and decrypts under any of
 // them. It is safe for concurrent use, and prints no key. The zero value refuses everything.
 type Sealer struct {
-	masters func() []master // A closure hides the keys from fmt.
+	// masters is a closure, which hides the keys from fmt.
+	masters func() []master
 }
 
 type master struct {
-	header string // The header starts each text, and holds the version and the secret's id.
+	// header starts each text, and holds the version and the secret's id.
+	header string
 	aead   cipher.AEAD
 }
 

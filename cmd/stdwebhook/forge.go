@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
@@ -93,7 +94,7 @@ func (f forger) sign(label string, c *claims, m *message) (string, error) {
 		return "", err
 	}
 	signed := wire.Signed{Template: template, ID: c.id, Timestamp: c.timestamp, Body: m.body}
-	if signsURL(f.keys.scheme) {
+	if trait.SignsURL(f.keys.scheme) {
 		signed.URL = addQuery(f.keys.url, m.query)
 	}
 	if spec.Canonical != nil {

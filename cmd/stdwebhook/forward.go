@@ -94,7 +94,8 @@ func (l headListener) Accept() (net.Conn, error) {
 
 type headConn struct {
 	net.Conn
-	head []byte // The server's limit on headers bounds this. It does not change once done is set.
+	// head is bounded by the server's limit on headers. It does not change once done is set.
+	head []byte
 	done bool
 }
 

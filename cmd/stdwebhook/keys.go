@@ -10,6 +10,7 @@ import (
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 	"github.com/stdwebhook/stdwebhook/internal/paste"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 	"github.com/stdwebhook/stdwebhook/providers"
 )
 
@@ -23,7 +24,8 @@ type keyFlags struct {
 	endpointID        *string
 	raw, literal, v1a bool
 
-	provider providers.Provider // This is the zero Provider with --scheme-file.
+	// provider is the zero Provider with --scheme-file.
+	provider providers.Provider
 	scheme   stdwebhook.Scheme
 	text     string
 	ring     stdwebhook.Keyring
@@ -79,7 +81,7 @@ func (k *keyFlags) load(t *terminal) (err error) {
 		return errors.New("no secret was given; set " + secretVariable + " or pass --secret-file")
 	}
 	if k.ring, err = k.parse(); err != nil {
-		return &sourceError{source, err}
+		return &sourceError{source, k.correctFix(err)}
 	}
 	k.noteUnusedFlags(t)
 	return nil
@@ -91,11 +93,30 @@ func (k *keyFlags) parse() (stdwebhook.Keyring, error) {
 		return parseLiteral(k.text)
 	case k.raw:
 		return stdwebhook.ParseRawKeyring(k.text)
-	case k.schemeFile != "":
-		return k.scheme.ParseKeys(k.text)
 	default:
-		return k.provider.ParseKeys(k.text)
+		return k.parseForScheme()
 	}
+}
+
+func (k *keyFlags) parseForScheme() (stdwebhook.Keyring, error) {
+	if k.schemeFile != "" {
+		return k.scheme.ParseKeys(k.text)
+	}
+	return k.provider.ParseKeys(k.text)
+}
+
+// correctFix replaces the advice to leave out --raw where the key is refused without that flag too.
+func (k *keyFlags) correctFix(err error) error {
+	cause, ok := errors.AsType[*fault.Error](err)
+	if !ok || cause.Fix != fault.UseParseSecret {
+		return err
+	}
+	if _, withoutRaw := k.parseForScheme(); withoutRaw == nil {
+		return err
+	}
+	corrected := *cause
+	corrected.Fix = "copy the signing secret from the webhook's settings, or check --scheme"
+	return &corrected
 }
 
 // parseLiteral takes one line only, so that a comment beside the real secret never becomes a key.
@@ -135,11 +156,6 @@ func hasPublicHalf(key stdwebhook.Key) bool {
 	return err == nil
 }
 
-// isStandard reports whether s is Standard Webhooks, under either set of header names.
-func isStandard(s stdwebhook.Scheme) bool {
-	return s == stdwebhook.Standard() || s == stdwebhook.Svix()
-}
-
 func (k *keyFlags) noteUnusedFlags(t *terminal) {
 	scheme := "the " + k.scheme.Name() + " scheme "
 	if idName, _, _ := k.scheme.Headers(); idName == "" {
@@ -148,10 +164,10 @@ func (k *keyFlags) noteUnusedFlags(t *terminal) {
 	if !k.scheme.SignsTimestamp() {
 		noteUnused(t, k.flags, scheme+"signs no time", "timestamp", "at")
 	}
-	if !signsURL(k.scheme) {
+	if !trait.SignsURL(k.scheme) {
 		noteUnused(t, k.flags, scheme+"does not sign the URL", "url")
 	}
-	if !isStandard(k.scheme) {
+	if !trait.IsStandard(k.scheme) {
 		noteUnused(t, k.flags, scheme+"has no labels to choose from", "endpoint-id", "v1a")
 	} else if !slices.ContainsFunc(k.ring.All(), hasPublicHalf) {
 		noteUnused(t, k.flags, "none of the keys is an Ed25519 key", "endpoint-id", "v1a")
@@ -173,13 +189,13 @@ func (k *keyFlags) noteUnusedFlags(t *terminal) {
 func (k *keyFlags) options(url string) (signer []stdwebhook.SignerOption, verifier []stdwebhook.VerifierOption) {
 	add := func(o stdwebhook.Option) { signer, verifier = append(signer, o), append(verifier, o) }
 	add(stdwebhook.WithScheme(k.scheme))
-	if url != "" && signsURL(k.scheme) {
+	if url != "" && trait.SignsURL(k.scheme) {
 		add(stdwebhook.WithURL(url))
 	}
-	if k.endpointID != nil && isStandard(k.scheme) {
+	if k.endpointID != nil && trait.IsStandard(k.scheme) {
 		add(stdwebhook.WithV2a(*k.endpointID))
 	}
-	if k.v1a && isStandard(k.scheme) {
+	if k.v1a && trait.IsStandard(k.scheme) {
 		add(stdwebhook.WithV1a())
 	}
 	return signer, append(verifier, stdwebhook.WithMaxBody(maxBody))

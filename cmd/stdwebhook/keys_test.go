@@ -1,7 +1,12 @@
 package main
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"flag"
 	"net/http"
 	"strings"
@@ -133,4 +138,20 @@ func TestProvidersAndVersion(t *testing.T) {
 	assert.Contains(t, invoke(t, "", "", "providers", "--json").out, `{"name":"twilio","needs_url":true,"scheme":{`)
 	assert.Regexp(t, `^stdwebhook \S+ go1`, invoke(t, "", "", "--version").out)
 	assert.Contains(t, invoke(t, "", "", "version", "--json").out, `"version":"`)
+}
+
+func TestRawIsBlamedOnlyWhereLeavingItOutHelps(t *testing.T) {
+	der := must(x509.MarshalPKIXPublicKey(&must(rsa.GenerateKey(rand.Reader, 2048)).PublicKey))
+	rsaKey := base64.StdEncoding.EncodeToString(der)
+	rsaPEM := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
+	edKey := must(stdwebhook.GenerateEd25519().Public()).Reveal()
+	for _, key := range []string{rsaKey, rsaPEM, edKey} {
+		for _, args := range []string{"verify --scheme=github", "verify --scheme=github --raw"} {
+			got := invoke(t, key, "a: b\n\n", strings.Fields(args)...)
+			assert.Contains(t, got.err, "public key", args)
+			assert.Contains(t, got.err, "copy the signing secret", args)
+			assert.NotContains(t, got.err, "--raw", args)
+		}
+	}
+	assert.Contains(t, invoke(t, edKey, "a: b\n\n", "verify", "--raw").err, "leave out --raw")
 }

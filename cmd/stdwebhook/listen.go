@@ -62,7 +62,7 @@ type listener struct {
 	keys       *keyFlags
 	verifier   *stdwebhook.Verifier
 	handshakes []receive.Handshake
-	forwarder  *forwarder // This is nil without --forward.
+	forwarder  *forwarder // forwarder is nil without --forward.
 	printing   sync.Mutex
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/deliver"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 	"github.com/stdwebhook/stdwebhook/providers"
 )
 
@@ -80,7 +81,7 @@ func TestListenWorksForEveryProviderThatCanSign(t *testing.T) {
 			continue
 		}
 		args := []string{"--scheme", p.Name()}
-		if signsURL(p.Scheme()) {
+		if trait.SignsURL(p.Scheme()) {
 			args = append(args, "--url", "https://example.com/hooks")
 		}
 		out := listenWith(t, receiver, func(url string) {

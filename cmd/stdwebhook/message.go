@@ -10,13 +10,15 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // A message is a signed request that is ready to post.
 type message struct {
 	header http.Header
 	body   []byte
-	query  string // This parameter was added to the signed URL, so the target needs it too.
+	// query is a parameter that was added to the signed URL, so the target needs it too.
+	query string
 }
 
 // sign signs a body as the provider would. The keys must be loaded.
@@ -39,7 +41,7 @@ func (k *keyFlags) sign(keys stdwebhook.Keys, id string, body []byte, at time.Ti
 
 func (k *keyFlags) signsForms() bool { return k.provider.Name() == "twilio" }
 
-func signsURL(s stdwebhook.Scheme) bool { return strings.Contains(s.Spec().Signed, "{url}") }
+func signsURL(s stdwebhook.Scheme) bool { return trait.SignsURL(s) }
 
 // splitURL returns what comes before the query, and the query. Package url could respell the first.
 func splitURL(rawURL string) (base, query string) {

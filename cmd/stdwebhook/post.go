@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
@@ -28,8 +28,9 @@ type poster struct {
 	*clientFlags
 	url    string
 	client http.Client
-	base   http.Header // These are sent unless header replaces them.
-	header http.Header // These come from --header.
+	// base holds the headers that are sent unless header replaces them.
+	base   http.Header
+	header http.Header // header comes from --header.
 }
 
 func addPostFlags(flags *flag.FlagSet) *poster {
@@ -58,16 +59,10 @@ func (p *poster) prepare(t *terminal, keys *keyFlags, target string) (err error)
 	if err := keys.loadForSigning(t, p.url); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(headerNames(keys.scheme), func(name string) bool { return p.header[name] != nil }) {
+	if slices.ContainsFunc(trait.HeaderNames(keys.scheme), func(name string) bool { return p.header[name] != nil }) {
 		return errSignedHeader
 	}
 	return nil
-}
-
-// headerNames returns the names of a scheme's id, timestamp and signature headers. Some may be empty.
-func headerNames(s stdwebhook.Scheme) []string {
-	spec := s.Spec()
-	return append([]string{spec.IDHeader, spec.TimestampHeader}, spec.SignatureHeaders...)
 }
 
 // A response is what the receiver sent back, or why it sent nothing.

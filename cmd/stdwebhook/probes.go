@@ -8,18 +8,21 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // A probe is one request of check. Each has its own id and body, so that a duplicate filter cannot respond instead
 // of the verifier. Each has at most one flaw, so that only the check for that flaw can refuse it.
 type probe struct {
-	name   string
-	class  int    // This is the first digit of a status that passes: 2 or 4.
-	advice string // This is shown if the receiver fails.
+	name string
+	// class is the first digit of a status that passes: 2 or 4.
+	class int
+	// advice is shown if the receiver fails.
+	advice string
 	keys   stdwebhook.Keys
 	age    time.Duration
-	text   []byte // This is the template of the body.
-	spoil  flaw   // This may be nil.
+	text   []byte // text is the template of the body.
+	spoil  flaw   // spoil may be nil.
 }
 
 // A flaw spoils a valid message. The unique text is what the body has instead of the template's placeholder.
@@ -54,7 +57,7 @@ func makeProbes(k *keyFlags, body bodyTemplate) ([]probe, error) {
 	}
 	scheme, f := k.scheme, forger{k, right}
 	idName, timestampName, signatureName := scheme.Headers()
-	lists := scheme.Spec().Separators != ""
+	lists := trait.ListsSignatures(scheme)
 
 	add("valid message", 2, "check the URL, the secret and the scheme, and use --body if it refuses this event",
 		right, 0, nil)

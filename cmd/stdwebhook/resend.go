@@ -7,13 +7,16 @@ import (
 	"strings"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // An event is what send signs and posts.
 type event struct {
-	id     string // This is empty unless a capture has one.
-	body   []byte
-	header http.Header // These are sent beside the signed headers.
+	// id is empty unless a capture has one.
+	id   string
+	body []byte
+	// header is sent beside the signed headers.
+	header http.Header
 	// twin names the other spelling of the Standard Webhooks headers, if a capture had it.
 	twin []string
 }
@@ -31,10 +34,10 @@ func readEventFromCapture(t *terminal, path string, entry int, scheme stdwebhook
 	for _, note := range req.Notes {
 		t.note("stdwebhook: the body may not be the one that was sent: " + note)
 	}
-	names := headerNames(scheme)
+	names := trait.HeaderNames(scheme)
 	e := event{id: req.Header.Get(names[0]), body: req.Body, header: endToEnd(req.Header)}
 	for _, other := range []stdwebhook.Scheme{stdwebhook.Standard(), stdwebhook.Svix()} {
-		if twin := headerNames(other); isStandard(scheme) && other != scheme && req.Header.Get(twin[2]) != "" {
+		if twin := trait.HeaderNames(other); trait.IsStandard(scheme) && other != scheme && req.Header.Get(twin[2]) != "" {
 			e.id, e.twin = cmp.Or(e.id, req.Header.Get(twin[0])), twin
 		}
 	}

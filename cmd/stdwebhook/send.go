@@ -14,6 +14,7 @@ import (
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/layout"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 var sendCommand = command{
@@ -83,7 +84,7 @@ func send(ctx context.Context, t *terminal, keys *keyFlags, p *poster, e event) 
 	if err != nil {
 		return err
 	}
-	names := headerNames(keys.scheme)
+	names := trait.HeaderNames(keys.scheme)
 	for i, name := range e.twin {
 		m.header[name] = m.header[names[i]]
 	}

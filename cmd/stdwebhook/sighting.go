@@ -9,14 +9,15 @@ import (
 
 // A sighting is what listen prints about one request.
 type sighting struct {
-	Method       string      `json:"method"`
-	Target       string      `json:"target"`
-	Headers      http.Header `json:"headers"`
-	Body         []byte      `json:"body_base64"`
-	Status       int         `json:"status"`
-	Challenge    bool        `json:"challenge,omitempty"` // It is a handshake of any provider.
-	Forwarded    bool        `json:"forwarded,omitempty"`
-	ForwardError string      `json:"forward_error,omitempty"`
+	Method  string      `json:"method"`
+	Target  string      `json:"target"`
+	Headers http.Header `json:"headers"`
+	Body    []byte      `json:"body_base64"`
+	Status  int         `json:"status"`
+	// Challenge reports whether the request is a handshake of any provider.
+	Challenge    bool   `json:"challenge,omitempty"`
+	Forwarded    bool   `json:"forwarded,omitempty"`
+	ForwardError string `json:"forward_error,omitempty"`
 	verdict
 }
 

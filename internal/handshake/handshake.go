@@ -37,9 +37,12 @@ type Rules struct {
 	Scheme   stdwebhook.Scheme
 	Unsigned Step // Unsigned sees only requests with no signature header. It may be nil.
 	Signed   Step // Signed sees only requests that verified under Scheme. It may be nil.
-	Needs401 bool // The provider checks that a bad signature gets 401.
-	Bodiless bool // The provider checks that responses have no body.
-	Needs204 bool // The provider wants 204 for an event that succeeded.
+	// Needs401 means that the provider checks that a bad signature gets 401.
+	Needs401 bool
+	// Bodiless means that the provider checks that responses have no body.
+	Bodiless bool
+	// Needs204 means that the provider wants 204 for an event that succeeded.
+	Needs204 bool
 }
 
 // A Handshake hides its rules from the programs that pass it from one package to the other.

@@ -14,7 +14,7 @@ import (
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
-// These are long, so that only a call to advance ends a lease or forgets a key.
+// The durations are long, so that only a call to advance ends a lease or forgets a key.
 const (
 	lease  = time.Hour
 	keep   = 24 * time.Hour

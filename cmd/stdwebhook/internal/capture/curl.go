@@ -15,10 +15,10 @@ const maxSwitches = 100
 
 var (
 	curlStart = regexp.MustCompile(`^([$%>] +)?curl(\.exe)?\s`)
-	// Browsers escape the characters that curl would expand in a URL.
+	// unglob undoes a browser's escaping of the characters that curl would expand in a URL.
 	unglob = strings.NewReplacer(`\[`, "[", `\]`, "]", `\{`, "{", `\}`, "}")
 
-	// These options of curl do not change the headers that matter or the body.
+	// curlSwitches are the options of curl that change neither the body nor the headers that matter.
 	curlSwitches = strings.Fields(`-# -0 -4 -6 -f -g -i -k -L -N -O -q -s -S -v --compressed --fail --fail-with-body
 		--globoff --http1.0 --http1.1 --http2 --http2-prior-knowledge --http3 --include --insecure --ipv4 --ipv6
 		--location --location-trusted --no-buffer --no-progress-meter --path-as-is --show-error --silent --verbose`)

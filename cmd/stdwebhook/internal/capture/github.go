@@ -8,10 +8,12 @@ import (
 )
 
 var (
-	// The page's tabs, buttons and delivery id may come first. None of those lines looks like a header.
+	// deliveryStart allows the page's tabs, buttons and delivery id to come first. None of those lines looks like a
+	// header.
 	deliveryStart = regexp.MustCompile(`^(?:(?:[^:{\n]*|[^{\n]*\d:\d\d:\d\d[^{\n]*)\n){0,24}?` +
 		`[ \t]*(Headers\s*\n|Request URL:)`)
-	// GitHub sends JSON or a form, and neither can have a line that holds only these words.
+	// responseStart cannot match in a body: GitHub sends JSON or a form, and neither can have a line that holds only
+	// these words.
 	responseStart = regexp.MustCompile(`^(Response(\s*\d{3})?|Headers)$`)
 )
 

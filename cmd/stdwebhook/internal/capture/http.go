@@ -16,7 +16,7 @@ var errUTF16 = errors.New("the headers are not UTF-8 text; if they were saved as
 
 var (
 	requestLine = regexp.MustCompile(`^[A-Z]+\s+[^\s:]\S*(\s+(?i:HTTP)/[0-9.]+)?$`)
-	// What curl -v prints besides the request: remarks, the answer, and counts of data.
+	// curlRemark matches what curl -v prints besides the request: remarks, the response, and counts of data.
 	curlRemark = regexp.MustCompile(`^(\* |< |[{}] \[\d+ bytes data\])`)
 	headerLine = regexp.MustCompile("^(" + namePattern + `)\s*:(.*)$`)
 )
@@ -58,7 +58,8 @@ func readHead(data []byte, bodyFollows bool) (h requestHead, rest []byte, err er
 		if raw, rest, _ = bytes.Cut(rest, []byte("\n")); len(data)-len(rest) > MaxHeaderBytes {
 			return h, nil, errors.New("the headers are over 1 MiB; an empty line must come before the body")
 		}
-		line := strings.TrimSpace(strings.TrimPrefix(string(raw), ">")) // curl -v marks its lines so
+		// Each line from curl -v starts with ">".
+		line := strings.TrimSpace(strings.TrimPrefix(string(raw), ">"))
 		match := headerLine.FindStringSubmatch(line)
 		switch {
 		case strings.Contains(line, "\x00"):

@@ -13,8 +13,10 @@ const maxDepth = 500
 type kind uint8
 
 const (
-	absent kind = iota // null, None, undefined, or a key that is not there
-	word               // a number, a boolean, or anything else without quotes
+	// absent is null, None, undefined, or a key that is not there.
+	absent kind = iota
+	// word is a number, a boolean, or anything else without quotes.
+	word
 	quoted
 	list
 	object
@@ -46,7 +48,7 @@ func (v value) get(keys ...string) value {
 }
 
 var (
-	// A tag is the name of a type that Node or Python prints before a value.
+	// tag matches the name of a type that Node or Python prints before a value.
 	tag       = regexp.MustCompile(`^(\[Object: null prototype\]|(?:Map|Set)\(\d+\)|[A-Za-z_][\w.]*) ?[{\[(]`)
 	shortened = regexp.MustCompile(`^\.\.\. \d+ more characters?`)
 

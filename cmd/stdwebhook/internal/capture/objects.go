@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// These start the lines of CloudWatch and of listen.
+	// logStart matches the start of a line from CloudWatch or from listen.
 	logStart = regexp.MustCompile(`^(\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?(INFO|DEBUG|WARN|WARNING|ERROR)\]?\s|` +
 		`(START|END|REPORT) RequestId:|INIT_START |listening on http)`)
 	literalStart = regexp.MustCompile(`^(\[|[\w.]+\(\[|[^{]*\{)`)

@@ -8,7 +8,7 @@ import (
 
 var (
 	phpStart = regexp.MustCompile(`^(Array\s*\(|array\(\d+\)\s*\{)`)
-	// A browser shows print_r's output on one line, so a key need not start a line.
+	// printRKey matches anywhere in a line, since a browser shows print_r's output on one line.
 	printRKey  = regexp.MustCompile(`\s\[([\w.-]+)\] =>`)
 	varDumpKey = regexp.MustCompile(`\["([\w.-]+)"\]=>\s*(?:string\(\d+\) |int)`)
 )
