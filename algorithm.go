@@ -1,11 +1,15 @@
 package stdwebhook
 
 import (
+	"bytes"
+	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/fips140"
+	"crypto/hmac"
 	"crypto/sha1" //nolint:gosec // Some providers sign with HMAC-SHA1, which needs no collision resistance.
 	"crypto/sha256"
 	"crypto/sha512"
+	"hash"
 	"slices"
 	"strings"
 
@@ -14,44 +18,29 @@ import (
 	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
-// An algorithm holds one key. Hashing is a step of its own, so that one pass over the body serves every entry
-// of a signature list. The methods take values because a pointer would move its target to the heap.
-type algorithm interface {
-	digest(m wire.Signed) digest
-	sign(d digest) (wire.Signature, error)
-	verify(d digest, signature wire.Signature) bool
-}
-
-// A digest is what an algorithm needs of the signed bytes.
-type digest struct {
-	mac  wire.Signature // This is an HMAC.
-	text []byte         // This is what a public-key algorithm signs.
-}
-
 // A variant is one label of a scheme, and what it stands for.
 type variant struct {
-	label            string
-	kind             keyKind
-	minSize, maxSize int  // These bound a signature's bytes.
-	rehashes         bool // Each check hashes the whole body again.
-	challenges       bool // It can respond to an endpoint challenge.
-	bind             func(m *material, endpointID string) algorithm
-	chosen           func(c *config) bool // This is nil unless the label needs an option.
+	label string
+	kind  keyKind
+	// minSize and maxSize bound a signature's bytes.
+	minSize, maxSize int
+	// newHash is the hash of an HMAC, and nil for a public key.
+	newHash func() hash.Hash
+	// rehashes is set where the key signs the bytes themselves, so that each check hashes the body again.
+	rehashes bool
+	// challenges is set where the label can respond to an endpoint challenge.
+	challenges bool
+	// chosen reports whether the options ask for the label. It is nil if the label needs no option.
+	chosen func(c *config) bool
 }
 
 // variants has a row for each Algorithm. A scheme adds its label.
 var variants = map[Algorithm]variant{
-	HMACSHA256: hmacVariant(sha256.New, sha256.Size),
-	HMACSHA1:   hmacVariant(sha1.New, sha1.Size),
-	HMACSHA512: hmacVariant(sha512.New, sha512.Size),
-	Ed25519: {
-		kind: ed25519Kind, minSize: ed25519.SignatureSize, maxSize: ed25519.SignatureSize, rehashes: true,
-		bind: func(m *material, _ string) algorithm { return ed25519Key{m} },
-	},
-	ECDSAP256: {
-		kind: ecdsaKind, minSize: minECDSASize, maxSize: wire.MaxSignatureSize,
-		bind: func(m *material, _ string) algorithm { return ecdsaKey{m} },
-	},
+	HMACSHA256: {kind: sharedKind, minSize: sha256.Size, maxSize: sha256.Size, newHash: sha256.New},
+	HMACSHA1:   {kind: sharedKind, minSize: sha1.Size, maxSize: sha1.Size, newHash: sha1.New},
+	HMACSHA512: {kind: sharedKind, minSize: sha512.Size, maxSize: sha512.Size, newHash: sha512.New},
+	Ed25519:    {kind: ed25519Kind, minSize: ed25519.SignatureSize, maxSize: ed25519.SignatureSize, rehashes: true},
+	ECDSAP256:  {kind: ecdsaKind, minSize: minECDSASize, maxSize: wire.MaxSignatureSize},
 }
 
 // standardVariants returns the three labels of Standard Webhooks. A key uses v2a before v1a.
@@ -61,7 +50,6 @@ func standardVariants() []variant {
 	v1a.label, v1a.chosen = wire.LabelV1a, func(c *config) bool { return c.v1a }
 	v2a.label, v2a.chosen = wire.LabelV2a, func(c *config) bool { return c.endpointID != "" }
 	v2a.challenges, v2a.rehashes = true, false
-	v2a.bind = func(m *material, endpointID string) algorithm { return endpointKey{ed25519Key{m}, endpointID} }
 	return []variant{v1, v2a, v1a}
 }
 
@@ -69,9 +57,49 @@ func standardVariants() []variant {
 type boundKey struct {
 	Key
 	*variant
-	algorithm
-	// Keys with the same digestID have the same digest. That holds for all public keys under one label.
+	material *material
+	// states computes a shared key's HMAC, and is nil for a public key.
+	states *hmacStates
+	// digestID is equal for keys that have the same digest, as all public keys under one label do.
 	digestID string
+}
+
+// A digest is what a key needs of the signed bytes. Making it is a step of its own, so that one pass over the body
+// serves every entry of a signature list.
+type digest struct {
+	mac  wire.Signature // mac is a shared key's HMAC.
+	text []byte         // text is what a private key signs.
+}
+
+// digest sets d. Only v2a has an endpoint id, which it hashes before the signed bytes.
+func (k *boundKey) digest(d *digest, m *wire.Signed, endpointID string) {
+	switch {
+	case k.kind == sharedKind:
+		k.states.sum(&d.mac, k.newHash, k.material.key, m)
+	case k.rehashes:
+		d.text = m.Bytes()
+	default:
+		d.text = m.SHA256(endpointID)
+	}
+}
+
+func (k *boundKey) sign(d *digest) ([]byte, error) {
+	if k.kind == sharedKind {
+		return d.mac.Bytes(), nil
+	}
+	return signEd25519(k.material, d.text)
+}
+
+// verify compares an HMAC at full length, in constant time. The other algorithms handle only public values. They get
+// a copy of the signature, which would otherwise move to the heap for an HMAC too.
+func (k *boundKey) verify(d *digest, signature []byte) bool {
+	switch k.kind {
+	case sharedKind:
+		return hmac.Equal(d.mac.Bytes(), signature)
+	case ed25519Kind:
+		return ed25519.Verify(k.material.key, d.text, bytes.Clone(signature))
+	}
+	return ecdsa.VerifyASN1(k.material.point, d.text, bytes.Clone(signature))
 }
 
 // decode reports whether entry is the key's label and a signature of the right size, and stores that in s.
@@ -82,7 +110,8 @@ func (k *boundKey) decode(s *wire.Signature, encoding wire.Encoding, entry strin
 
 // bind checks that every key suits the scheme and the options, and binds it to each label that it can serve.
 func (c *config) bind(keys Keys) ([]boundKey, error) {
-	list, err := listOf(keys)
+	var room [1]Key
+	list, err := appendKeys(room[:0], keys)
 	if err != nil {
 		return nil, err
 	}
@@ -112,16 +141,23 @@ func (c *config) appendBound(bound []boundKey, key Key) []boundKey {
 		if v.kind != m.kind || v.chosen != nil && !v.chosen(c) {
 			continue
 		}
-		digestID := v.label
+		k := boundKey{Key: key, variant: v, material: m, digestID: v.label}
 		if m.kind == sharedKind {
-			digestID = m.fingerprint
+			k.states, k.digestID = new(hmacStates), m.fingerprint
 		}
-		bound = append(bound, boundKey{key, v, v.bind(m, c.endpointID), digestID})
+		bound = append(bound, k)
 	}
 	return bound
 }
 
 var kindNames = map[keyKind]string{sharedKind: "HMAC", ed25519Kind: "Ed25519", ecdsaKind: "ECDSA"}
+
+// isPublic reports whether a shared key is a public key. One that decoded to 32 bytes, as generated secrets do, is
+// too short to be marked as that.
+func (m *material) isPublic() bool {
+	return (m.raw || len(m.key) != ed25519.PublicKeySize) &&
+		(paste.IsPublic(strings.TrimPrefix(m.text, prefixSecret)) || paste.IsPublic(string(m.key)))
+}
 
 var errPublicAsShared = badSecret("this is a public key, so anyone could sign with it as a shared secret",
 	fault.UsePublicKey)
@@ -133,7 +169,7 @@ func (s *scheme) checkKey(m *material) error {
 		return badSecret("the "+name+" scheme has no "+kindNames[m.kind]+" signatures, and needs the sender's "+
 			kindNames[s.variants[0].kind]+" key", fault.UseParseKeys)
 	case m.kind != sharedKind:
-	case paste.IsPublic(strings.TrimPrefix(m.text, prefixSecret)) || paste.IsPublic(string(m.key)):
+	case m.isPublic():
 		return errPublicAsShared
 	case s.spec.Key == KeyText && !m.raw:
 		return badSecret("the "+name+" scheme uses the secret's text as the key, even after whsec_",

@@ -82,7 +82,7 @@ func (c *config) respond(k boundKey, challenge string) (string, error) {
 	if !k.challenges {
 		return "", errNoChallenges
 	}
-	key := k.Secret.open().key
+	key := k.material.key
 	if k.kind != sharedKind {
 		key = []byte(string(key) + "." + c.endpointID)
 	}

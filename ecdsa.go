@@ -5,16 +5,13 @@ import (
 	"crypto/elliptic"
 	"crypto/x509"
 	"encoding/pem"
-
-	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 // minECDSASize is the size of an ASN.1 sequence of two one-byte integers.
 const minECDSASize = 8
 
-var errCannotSign = badSecret("a public key cannot sign", "use a whsk_ private key; ECDSA schemes only verify")
-
-// newECDSAKey copies the key through its encoding, which also checks that the point is on the curve.
+// newECDSAKey copies the key through its encoding, which also checks that the point is on the curve. Anyone can
+// rewrite an ECDSA signature into a second valid one, so a signature must never identify a message.
 func newECDSAKey(key *ecdsa.PublicKey) (Secret, error) {
 	invalid := badSecret("the ECDSA key is not a point on the curve P-256", "ask the sender for its public key")
 	//nolint:staticcheck // Bytes would panic on a missing coordinate.
@@ -32,16 +29,4 @@ func newECDSAKey(key *ecdsa.PublicKey) (Secret, error) {
 	}
 	text := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 	return hide(&material{kind: ecdsaKind, text: text, key: encoded, point: point}), nil
-}
-
-// ecdsaKey verifies ASN.1 signatures of a SHA-256 hash. Anyone can rewrite such a signature into a second valid
-// one, so a signature must never identify a message.
-type ecdsaKey struct{ *material }
-
-func (ecdsaKey) digest(m wire.Signed) digest { return digest{text: m.SHA256("")} }
-
-func (ecdsaKey) sign(digest) (wire.Signature, error) { return wire.Signature{}, errCannotSign }
-
-func (k ecdsaKey) verify(d digest, signature wire.Signature) bool {
-	return ecdsa.VerifyASN1(k.point, d.text, signature.Bytes())
 }

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
 // newEd25519PrivateKey takes the specification's seed, or Svix's seed and public key.
@@ -57,34 +55,15 @@ var smallOrderY = []string{
 	"c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
 }
 
-// ed25519Key signs the signed bytes themselves, as v1a and Discord do.
-type ed25519Key struct{ *material }
-
-func (ed25519Key) digest(m wire.Signed) digest { return digest{text: m.Bytes()} }
-
-func (k ed25519Key) sign(d digest) (s wire.Signature, err error) {
-	signature, err := k.signer.Sign(rand.Reader, d.text, crypto.Hash(0))
+func signEd25519(m *material, text []byte) ([]byte, error) {
+	signature, err := m.signer.Sign(rand.Reader, text, crypto.Hash(0))
 	if err != nil {
-		return s, fmt.Errorf("stdwebhook: signing with key %s: %w", k.fingerprint, err)
+		return nil, fmt.Errorf("stdwebhook: signing with key %s: %w", m.fingerprint, err)
 	}
 	// A KMS set to another key or to Ed25519ph would have every message refused far from the cause.
-	if heldElsewhere := k.text == ""; heldElsewhere && !ed25519.Verify(k.key, d.text, signature) {
-		return s, misuse("the crypto.Signer returned a signature that its public key does not verify",
+	if heldElsewhere := m.text == ""; heldElsewhere && !ed25519.Verify(m.key, text, signature) {
+		return nil, misuse("the crypto.Signer returned a signature that its public key does not verify",
 			"it must do pure Ed25519")
 	}
-	s.Set(signature)
-	return s, nil
+	return signature, nil
 }
-
-// verify handles only public values, so its timing reveals nothing.
-func (k ed25519Key) verify(d digest, signature wire.Signature) bool {
-	return ed25519.Verify(k.key, d.text, signature.Bytes())
-}
-
-// endpointKey is v2a, which signs a hash of the endpoint id and the signed bytes.
-type endpointKey struct {
-	ed25519Key
-	endpointID string
-}
-
-func (k endpointKey) digest(m wire.Signed) digest { return digest{text: m.SHA256(k.endpointID)} }

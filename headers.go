@@ -28,7 +28,7 @@ type headerNames struct {
 type headerLines struct {
 	names                    *headerNames
 	id, timestamp, signature []string
-	respelt                  bool // The signature is not under its canonical name.
+	respelt                  bool // respelt is set if the signature is not under its canonical name.
 }
 
 var errIsChallenge = fault.Challenge.Because("this request is not a delivery", fault.AnswerChallenge)
@@ -92,7 +92,7 @@ func lookup(h http.Header, canonical string) (lines []string, searched bool) {
 		switch {
 		case !sameName(name, canonical) || !hasValue(values):
 		case lines == nil:
-			lines = slices.Clip(values) // This keeps append from writing into the caller's map.
+			lines = slices.Clip(values) // Otherwise append could write into the caller's map.
 		default:
 			lines = append(lines, values...)
 		}

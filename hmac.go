@@ -29,23 +29,13 @@ func newSharedKey(text string, key []byte, raw bool) (Secret, error) {
 
 func allZero(key []byte) bool { return bytes.Count(key, []byte{0}) == len(key) }
 
-func hmacVariant(newHash func() hash.Hash, size int) variant {
-	return variant{
-		kind: sharedKind, minSize: size, maxSize: size,
-		bind: func(m *material, _ string) algorithm { return &hmacKey{newHash: newHash, key: m.key} },
-	}
-}
-
-// hmacKey reuses HMAC states, which saves hashing the key and every allocation.
+// hmacStates reuses one key's HMAC states, which saves hashing the key and every allocation.
 //
 // A key has one state of its own until two goroutines use it at the same time, and only then starts a pool. A
 // pool's setup and its memory for each processor would otherwise be most of a key's cost on a multi-tenant server.
-type hmacKey struct {
-	newHash func() hash.Hash
-	key     []byte
-
-	own       hmacState // This is guarded by ownLock.
-	ownLock   sync.Mutex
+type hmacStates struct {
+	ownLock   sync.Mutex // ownLock guards own.
+	own       hmacState
 	contended atomic.Bool
 	pool      sync.Pool
 }
@@ -57,7 +47,8 @@ type hmacState struct {
 	buf  []byte
 }
 
-func (k *hmacKey) digest(m wire.Signed) (d digest) {
+// sum sets mac to the HMAC of m. Every call must pass the same hash and key.
+func (k *hmacStates) sum(mac *wire.Signature, newHash func() hash.Hash, key []byte, m *wire.Signed) {
 	s := &k.own
 	if !k.contended.Load() && k.ownLock.TryLock() {
 		defer k.ownLock.Unlock()
@@ -71,15 +62,14 @@ func (k *hmacKey) digest(m wire.Signed) (d digest) {
 		defer k.pool.Put(s)
 	}
 	if s.hash == nil {
-		s.hash, s.buf = hmac.New(k.newHash, k.key), s.room[:]
+		s.hash, s.buf = hmac.New(newHash, key), s.room[:]
 	} else {
 		s.hash.Reset()
 	}
 	s.write(m.AppendBefore(s.buf[:0]))
 	s.hash.Write(m.Body)
 	s.write(m.AppendAfter(s.buf[:0]))
-	d.mac.Set(s.hash.Sum(s.buf[:0]))
-	return d
+	mac.Set(s.hash.Sum(s.buf[:0]))
 }
 
 // write keeps the buffer, in case it has grown.
@@ -88,11 +78,4 @@ func (s *hmacState) write(buf []byte) {
 		s.buf = buf
 		s.hash.Write(buf)
 	}
-}
-
-func (*hmacKey) sign(d digest) (wire.Signature, error) { return d.mac, nil }
-
-// verify compares at full length, in constant time.
-func (*hmacKey) verify(d digest, signature wire.Signature) bool {
-	return hmac.Equal(d.mac.Bytes(), signature.Bytes())
 }

@@ -31,14 +31,14 @@ type Option interface {
 type config struct {
 	scheme     *scheme
 	url, query string
-	endpointID string // This is not empty where v2a is chosen.
+	endpointID string // endpointID is empty unless v2a is chosen.
 	v1a        bool
 
 	tolerance time.Duration
 	now       func() time.Time
 	maxBody   int64
 
-	room []byte // Diagnose sets this in its own copy, so that its guesses share one copy of the signed bytes.
+	room []byte // room lets the guesses of one Diagnose share one copy of the signed bytes.
 }
 
 // configure sets c to the defaults, applies each option, and checks that the options suit the scheme.

@@ -22,7 +22,7 @@ type Key struct {
 
 // validAt uses the wall clock, which keeps running while a machine is suspended. An
 // unset time does not bring expired keys back.
-func (k Key) validAt(t time.Time) bool {
+func (k *Key) validAt(t time.Time) bool {
 	return k.Expires.IsZero() || !t.IsZero() && t.Round(0).Before(k.Expires)
 }
 
@@ -42,26 +42,26 @@ type Keys interface {
 func (Secret) isKeys()  {}
 func (Keyring) isKeys() {}
 
-// listOf calls no method of keys, which could be an interface that holds a nil pointer.
-func listOf(keys Keys) ([]Key, error) {
+// appendKeys calls no method of keys, which could be an interface that holds a nil pointer.
+func appendKeys(dst []Key, keys Keys) ([]Key, error) {
 	switch k := keys.(type) {
 	case Secret:
 		if k.open == nil {
 			return nil, errUnsetSecret
 		}
-		return []Key{{Secret: k}}, nil
+		return append(dst, Key{Secret: k}), nil
 	case Keyring:
 		if len(k.keys) == 0 {
 			return nil, errNoKeys
 		}
-		return k.keys, nil
+		return append(dst, k.keys...), nil
 	case *Secret:
 		if k != nil {
-			return listOf(*k)
+			return appendKeys(dst, *k)
 		}
 	case *Keyring:
 		if k != nil {
-			return listOf(*k)
+			return appendKeys(dst, *k)
 		}
 	}
 	return nil, badSecret("there are no keys", "pass a Secret or a Keyring")

@@ -26,8 +26,8 @@ type scheme struct {
 	timeFormat wire.TimeFormat
 	variants   []variant
 
-	fallback   *headerNames // These are read when none of headers is present.
-	challenges bool         // Endpoints respond to the challenge of Standard Webhooks.
+	fallback   *headerNames // fallback is read when none of headers is present.
+	challenges bool         // challenges is set if endpoints respond to the challenge of Standard Webhooks.
 }
 
 var errUnsetScheme = misuse("the Scheme is unset", "use Standard, another provider's function, or NewScheme")

@@ -23,7 +23,7 @@ const (
 // immutable and safe for concurrent use. It prints and logs as its fingerprint. The zero value is no key, and
 // nothing signs or verifies with it.
 type Secret struct {
-	// This is a closure because fmt prints slices and follows pointers when a Secret sits in an unexported
+	// open is a closure because fmt prints slices and follows pointers when a Secret sits in an unexported
 	// field, where it cannot call Format.
 	open func() *material
 }
@@ -41,9 +41,9 @@ const (
 type material struct {
 	kind        keyKind
 	text        string
-	key         []byte           // This is the HMAC key or the public key.
-	signer      crypto.Signer    // This is set for an Ed25519 private key.
-	point       *ecdsa.PublicKey // This is set for an ECDSA key.
+	key         []byte           // key is the HMAC key or the public key.
+	signer      crypto.Signer    // signer is set for an Ed25519 private key.
+	point       *ecdsa.PublicKey // point is set for an ECDSA key.
 	raw         bool
 	fingerprint string
 }

@@ -18,7 +18,10 @@ type Signer struct {
 	keys   atomic.Pointer[[]boundKey]
 }
 
-var errUnsetSigner = badSecret("the Signer has no keys", "make it with NewSigner, and check the error")
+var (
+	errUnsetSigner = badSecret("the Signer has no keys", "make it with NewSigner, and check the error")
+	errCannotSign  = badSecret("a public key cannot sign", "use a whsk_ private key; ECDSA schemes only verify")
+)
 
 // NewMessageID returns "msg_" and at least 128 bits of random text. Make one id for a message and send it with
 // every attempt, so that receivers can drop repeats.
@@ -48,7 +51,7 @@ func (s *Signer) SetKeys(keys Keys) error {
 		return err
 	}
 	for _, key := range bound {
-		if key.kind != sharedKind && key.Secret.open().signer == nil {
+		if key.kind != sharedKind && key.material.signer == nil {
 			return errCannotSign
 		}
 	}
@@ -110,11 +113,13 @@ func (s *Signer) SignAt(h http.Header, id string, body []byte, at time.Time) err
 	values.Write(scheme.list.Start(room[:0], timestamp))
 	for i := range keys {
 		if key := &keys[i]; key.validAt(at) {
-			signature, err := key.sign(key.digest(m))
+			var d digest
+			key.digest(&d, &m, s.config.endpointID)
+			signature, err := key.sign(&d)
 			if err != nil {
 				return err
 			}
-			values.Write(scheme.list.AppendEntry(room[:0], values.Len() > len(timestamp), key.label, signature.Bytes()))
+			values.Write(scheme.list.AppendEntry(room[:0], values.Len() > len(timestamp), key.label, signature))
 		}
 	}
 	scheme.headers.write(h, id, timestamp, values.String()[len(timestamp):])

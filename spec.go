@@ -36,9 +36,9 @@ type Encoding string
 
 // The encodings.
 const (
-	EncodingHex       Encoding = "hex"       // Hex is lower case.
-	EncodingBase64    Encoding = "base64"    // Standard base64 is padded.
-	EncodingBase64URL Encoding = "base64url" // URL-safe base64 is not.
+	EncodingHex       Encoding = "hex"       // EncodingHex is lower case.
+	EncodingBase64    Encoding = "base64"    // EncodingBase64 is standard base64, with padding.
+	EncodingBase64URL Encoding = "base64url" // EncodingBase64URL is URL-safe base64, without padding.
 )
 
 // A TimeFormat says how a timestamp is written.
@@ -46,10 +46,10 @@ type TimeFormat string
 
 // The time formats.
 const (
-	TimeSeconds      TimeFormat = "seconds"      // These are Unix seconds.
-	TimeMilliseconds TimeFormat = "milliseconds" // These are Unix milliseconds.
-	TimeRFC3339      TimeFormat = "rfc3339"      // This needs a zone, as in 2026-01-02T15:04:05Z.
-	TimeRFC3339UTC   TimeFormat = "rfc3339-utc"  // This has no zone, or a Z, and means UTC.
+	TimeSeconds      TimeFormat = "seconds"      // TimeSeconds is Unix seconds.
+	TimeMilliseconds TimeFormat = "milliseconds" // TimeMilliseconds is Unix milliseconds.
+	TimeRFC3339      TimeFormat = "rfc3339"      // TimeRFC3339 needs a zone, as in 2026-01-02T15:04:05Z.
+	TimeRFC3339UTC   TimeFormat = "rfc3339-utc"  // TimeRFC3339UTC has no zone, or a Z, and means UTC.
 )
 
 // A SchemeSpec describes how a provider signs, for [NewScheme]. Only SignatureHeaders and Signed are required.

@@ -132,7 +132,7 @@ func (c *config) match(keys []boundKey, e *wire.Envelope, body []byte, now time.
 		signed    wire.Signed
 		signature wire.Signature
 		d         digest
-		digested  *boundKey // This key made d.
+		digested  *boundKey // digested is the key that made d.
 		rehashes  int
 	)
 	if err := c.signed(&signed, e.ID, e.Timestamp, body); err != nil {
@@ -153,10 +153,11 @@ func (c *config) match(keys []boundKey, e *wire.Envelope, body []byte, now time.
 				}
 			}
 			if digested == nil || digested.digestID != key.digestID {
-				d, digested = key.digest(signed), key
+				key.digest(&d, &signed, c.endpointID)
+				digested = key
 			}
-			if key.verify(d, signature) {
-				return Message{e.ID, e.Time, body, key.Secret.Fingerprint()}, nil
+			if key.verify(&d, signature.Bytes()) {
+				return Message{e.ID, e.Time, body, key.material.fingerprint}, nil
 			}
 		}
 	}

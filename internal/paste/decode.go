@@ -8,7 +8,7 @@ import (
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 )
 
-// These two errors are the same for raw and encoded text.
+// ErrEmpty and ErrNotUTF8 are the same for raw and encoded text.
 var (
 	ErrEmpty = fault.InvalidSecret.Because("the key is empty",
 		"check that the variable or file that holds it is set")
@@ -38,7 +38,7 @@ func Decode(text string) (prefix string, key []byte, err error) {
 	}
 	digits := strings.TrimRight(encoded, "=")
 	alphabet := base64.RawStdEncoding
-	if prefix != "" && strings.ContainsAny(digits, "-_") {
+	if prefix != "" && (strings.Contains(digits, "-") || strings.Contains(digits, "_")) {
 		alphabet = base64.RawURLEncoding
 	}
 	key, err = alphabet.DecodeString(digits)

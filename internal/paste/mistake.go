@@ -94,15 +94,15 @@ var (
 		`^[\w+/=-]*(?:\.{3,}|\[\.{3}\])[\w+/=-]*$|^\w+ ?[<\[(](?i:redacted|truncated|hidden|masked)[>\])]$`)
 
 	variable = pattern(`^(?:` + strings.Join([]string{
-		// These are the forms of shells.
+		// Shells write these forms.
 		`(?:[a-z]+[_-]|[\\$])?(?:\$(?:` + envName + `))+\}?`, `\$(?:\d|[A-Z]{1,2})`, `\$(?i:env):\w+`,
 		`\$(?:[A-Za-z][a-z]+(?:_[A-Za-z0-9][a-z0-9]*)+|[a-zA-Z]*` + keyWord + `[a-z]*|[A-Z0-9]+SECRET)`,
 		`\$\{[\w.]+(?:(?::?[-=?+[].*)?\})?`, `.*\$\{(?:` + envName + `|[a-z_.]{3,})\}.*`, `\$\(< ?[\w./-]+\)`,
 		`cat [\w~-]*[./][\w./-]+`, `[%@!](?:` + envName + `|[a-z_.]*` + keyWord + `[a-z]*)[%@!]`,
-		// These are the forms of templates and CI systems.
+		// Templates and CI systems write these.
 		`\$?\{\{.*\}`, `.*\{\{ .* \}\}.*`, `\{%.*%\}`, `<%.*%>`, `\$\[\[.*\]\]`, `%[sdv]`, `%!\w\(.*\)`,
 		`!(?:Ref|Sub|GetAtt|ImportValue|ENV|secret|vault) .*`,
-		// These are code, and references to a secret that is kept elsewhere.
+		// The rest is code, or refers to a secret that is kept elsewhere.
 		`(?:process\.env|import\.meta\.env|secrets|settings|env|var)[.:](?:` + envName + `|[A-Za-z_]+\d*)!?`,
 		`(?:\w+\.|\$_?)?(?i:(?:get)?env|environ)(?:\.get|\.fetch)?[\[({]["']?[A-Za-z_]\w*["']?(?:,.*)?[\])}]`,
 		`(?:(?:op|sm|ref\+\w+)://|vault:|arn:aws:(?:secretsmanager|ssm):|@Microsoft\.KeyVault\().*`,

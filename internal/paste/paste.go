@@ -1,5 +1,7 @@
-// Package paste reads the text that people paste or save where a secret belongs. It removes what surrounds
-// a secret and recognises text that is no secret at all. It keeps nothing, and can only cause a refusal.
+// Package paste reads the text that people paste or save where a secret belongs. It keeps nothing.
+//
+// [Unwrap], [Bare], [Lines], [Fields], [Decode] and [PEMDigits] decide which bytes become a key. The rest recognises
+// text that is no secret, or is a public key, and can only cause a refusal.
 package paste
 
 import (
@@ -20,7 +22,7 @@ var quotePairs = [...][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”
 // Unwrap removes white space, byte order marks and matching quotes from around text.
 func Unwrap(text string) string {
 	text = strings.TrimFunc(text, IsBlank)
-	if first, _ := utf8.DecodeRuneInString(text); unicode.IsLetter(first) {
+	if first, _ := utf8.DecodeRuneInString(text); !strings.ContainsRune(Quotes, first) {
 		return text
 	}
 	for _, pair := range quotePairs {
@@ -34,7 +36,13 @@ func Unwrap(text string) string {
 }
 
 // Bare is [Unwrap], and also removes the "v1," that Supabase puts in front of a secret.
-func Bare(text string) string { return Unwrap(strings.TrimPrefix(Unwrap(text), "v1,")) }
+func Bare(text string) string {
+	text, labelled := strings.CutPrefix(Unwrap(text), "v1,")
+	if labelled {
+		return Unwrap(text)
+	}
+	return text
+}
 
 // IsBlank reports white space, and the byte order mark and zero-width space that a paste can carry unseen.
 func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }

@@ -21,7 +21,7 @@ func CheckNames(id, timestamp string, signatures []string) error {
 		return BadSpec("SignatureHeaders", "must hold 1 to 20 names")
 	}
 	isNotToken := func(r rune) bool { return IsNotText(r) || strings.ContainsRune(` "(),/:;<=>?@[\]{}`, r) }
-	// These belong to net/http.
+	// Package net/http sets these headers itself.
 	taken := []string{"Host", "Connection", "Content-Length", "Trailer", "Transfer-Encoding"}
 	for i, name := range append([]string{id, timestamp}, signatures...) {
 		field := []string{"IDHeader", "TimestampHeader", "SignatureHeaders"}[min(i, 2)]

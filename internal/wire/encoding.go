@@ -9,7 +9,7 @@ import (
 // MaxSignatureSize is the size of the longest signature, which is ECDSA P-256 in ASN.1.
 const MaxSignatureSize = 72
 
-// A Signature is held by value, so that handing one to an interface's method does not allocate.
+// A Signature has room for its own bytes, so that it needs no allocation.
 type Signature struct {
 	room [MaxSignatureSize]byte
 	size int

@@ -26,11 +26,11 @@ const MaxKeys = 10
 
 // An Envelope is what a request's headers claim. None of it is verified.
 type Envelope struct {
-	ID, Timestamp string // These are as received, and empty where the scheme does not sign them.
+	ID, Timestamp string // ID and Timestamp are as received, and empty where the scheme does not sign them.
 	Time          time.Time
 
 	entries       [MaxEntries]string
-	count         int // This counts the entries seen, and may pass MaxEntries.
+	count         int // count is the number of entries seen, and may pass MaxEntries.
 	twoTimestamps bool
 }
 
@@ -50,10 +50,10 @@ func (e *Envelope) Add(entry string) {
 
 // A List is the form of a signature header's value.
 type List struct {
-	Separators     string // Any of these ASCII characters ends an entry.
-	TimestampLabel string // This starts the entry that holds the timestamp, if one does.
+	Separators     string // Separators are the ASCII characters that end an entry.
+	TimestampLabel string // TimestampLabel starts the entry that holds the timestamp, if one does.
 	Encoding       Encoding
-	CommaJoined    bool // Entries of the form "label,signature" may also be joined by commas.
+	CommaJoined    bool // CommaJoined lets commas join entries of the form "label,signature" too.
 }
 
 // Read fills e from the lines of the id, timestamp and signature headers. A repeated id or timestamp must be
@@ -141,7 +141,7 @@ func (e *Envelope) addJoined(field string) {
 
 // startsWithLabel recognises any version, known or not: "v", a digit, and soon a comma.
 func startsWithLabel(text string) bool {
-	const longest = 8 // This is far shorter than a signature, which may also start with v1.
+	const longest = 8 // A label is far shorter than a signature, which may also start with v1.
 	text = Trim(text[:min(len(text), longest)])
 	return len(text) > 2 && text[0] == 'v' && '0' <= text[1] && text[1] <= '9' && strings.Contains(text, ",")
 }

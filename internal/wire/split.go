@@ -34,9 +34,9 @@ import (
 // ParseTemplate refuses every other shape, and Check applies the rules that depend on a request.
 type rules struct {
 	format      TimeFormat
-	width       int    // The timestamp has exactly this many digits, unless it is zero.
-	idDelimiter string // This is the plain text on the id's inner side.
-	idTrails    bool   // The id comes after the body.
+	width       int    // width is the timestamp's exact number of digits, or zero for any.
+	idDelimiter string // idDelimiter is the plain text on the id's inner side.
+	idTrails    bool   // idTrails is set if the id comes after the body.
 	idMeetsDate bool
 	dottedIDs   bool
 }
@@ -75,7 +75,7 @@ func (r *rules) chooseRules(parts []part, body int) error {
 				return errors.New("has an rfc3339-utc {timestamp} beside another field, or before a digit, " +
 					"a dot or Z, so its end could move into the next field")
 			}
-		case strings.Contains("0123456789", nearest): // This includes a field, for which nearest is empty.
+		case strings.Contains("0123456789", nearest): // Beside a field, nearest is empty and so matches.
 			r.width = map[TimeFormat]int{Seconds: 10, Milliseconds: 13}[r.format]
 		}
 	}

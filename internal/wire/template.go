@@ -32,7 +32,7 @@ type part struct {
 // A Template says which bytes are signed. [ParseTemplate] and [Template.Check] together make sure that those
 // bytes split into fields in one way only; split.go argues why.
 type Template struct {
-	before, after []part // These are the parts on each side of the body.
+	before, after []part // before and after are the parts on each side of the body.
 	has           [Body + 1]bool
 	rules
 }
@@ -76,7 +76,7 @@ type Signed struct {
 	Template           *Template
 	ID, Timestamp, URL string
 	Body               []byte
-	Room               []byte // Bytes overwrites this, if it is large enough.
+	Room               []byte // Room is overwritten by Bytes, if it is large enough.
 }
 
 // AppendBefore appends what is signed before the body.
