@@ -13,6 +13,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
+	"net/http"
 	"os"
 	"os/exec"
 	"runtime"
@@ -20,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -303,4 +305,35 @@ func TestOneKeyServesManyGoroutines(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestSetKeysKeepsTheOldOnError(t *testing.T) {
+	signer, v := must(stdwebhook.NewSigner(testSecret)), verifier(t, testSecret)
+	for _, bad := range []stdwebhook.Keys{nil, stdwebhook.Keyring{}, stdwebhook.GenerateEd25519()} {
+		assert.ErrorIs(t, signer.SetKeys(bad), stdwebhook.ErrInvalidSecret)
+		assert.ErrorIs(t, v.SetKeys(bad), stdwebhook.ErrInvalidSecret)
+	}
+	h := http.Header{}
+	require.NoError(t, signer.SignAt(h, testID, testBody, testNow))
+	assert.Equal(t, testSecret.Fingerprint(), must(v.Verify(h, testBody)).KeyFingerprint)
+}
+
+func TestRotationWhileInUse(t *testing.T) {
+	signer, v := must(stdwebhook.NewSigner(testSecret)), verifier(t, testSecret)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 500 {
+				h := http.Header{}
+				assert.NoError(t, signer.SignAt(h, testID, testBody, testNow))
+				assert.NoError(t, errOf(v.Verify(h, testBody)))
+			}
+		})
+	}
+	for range 500 {
+		ring := must(ringOf(testSecret).Rotate(stdwebhook.GenerateSecret(), testNow, time.Hour))
+		assert.NoError(t, signer.SetKeys(ring))
+		assert.NoError(t, v.SetKeys(ring))
+	}
+	group.Wait()
 }

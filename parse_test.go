@@ -292,3 +292,43 @@ func TestTextAfterAPublicKeyIsNotSkipped(t *testing.T) {
 		assert.ErrorContains(t, errOf(scheme.ParseKeys(text)), "not a whole public key")
 	}
 }
+
+func TestParseKeyring(t *testing.T) {
+	a, b := "whsec_"+b64(testKey[:24])[:30]+"v1", testText // a ends like Supabase's label
+	for _, layout := range []string{
+		"A B", "A,B", "A|B", "A, B,", "A\r\nB\r\n", "\ufeffA\n\nB", "v1,A|v1,B", "v1,A,v1,B", "v1,A B",
+		`"A B"`, `"A","B"`, `"v1,A" 'v1,B'`, `"v1,A|v1,B"`,
+	} {
+		ring, err := stdwebhook.ParseKeyring(strings.NewReplacer("A", a, "B", b).Replace(layout))
+		require.NoError(t, err, layout)
+		assert.Equal(t, []string{a, b}, revealAll(ring), layout)
+	}
+
+	var ten string
+	for _, secret := range generate(10, stdwebhook.GenerateSecret) {
+		ten += secret.Reveal() + " "
+	}
+	assert.Len(t, must(stdwebhook.ParseKeyring(ten)).All(), 10)
+	for text, cause := range map[string]string{
+		" , ":               "no keys",
+		a + " changeme":     "secret 2 of the list",
+		a + " v1,":          "secret 2 of the list",
+		a + " " + a:         "already holds",
+		ten + a:             "at most 10",
+		ten + a + " broken": "at most 10",
+	} {
+		err := errOf(stdwebhook.ParseKeyring(text))
+		assert.ErrorIs(t, err, stdwebhook.ErrInvalidSecret, text)
+		assert.ErrorContains(t, err, cause, text)
+	}
+}
+
+func TestParseRawKeyring(t *testing.T) {
+	for _, text := range []string{"a, b|c\nv1,d", "\ufeffa, b|c\r\nv1,d\r\n", "\na, b|c\n \nv1,d\n\n", "a, b|c\rv1,d"} {
+		ring := must(stdwebhook.ParseRawKeyring(text))
+		assert.Equal(t, []string{"a, b|c", "v1,d"}, revealAll(ring), "%q", text)
+		assert.True(t, ring.All()[1].Secret.IsRaw())
+	}
+	assert.ErrorContains(t, errOf(stdwebhook.ParseRawKeyring("one\ntwo \n")), "white space")
+	assert.ErrorIs(t, errOf(stdwebhook.ParseRawKeyring("\n")), stdwebhook.ErrInvalidSecret)
+}

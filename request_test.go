@@ -221,3 +221,129 @@ func TestCanonicalSeesOnlyASignedURL(t *testing.T) {
 	assert.ErrorContains(t, errOf(stdwebhook.NewSigner(testSecret, stdwebhook.WithURL("https://a.example/?b c"))),
 		"space")
 }
+
+func TestHeaderForms(t *testing.T) {
+	rename := func(h http.Header, to func(string) string) {
+		for name, lines := range h.Clone() {
+			delete(h, name)
+			h[to(name)] = lines
+		}
+	}
+	toSvix := func(name string) string { return strings.Replace(name, "Webhook", "Svix", 1) }
+	for name, c := range map[string]struct {
+		change func(http.Header)
+		want   error
+	}{
+		"lower case": {func(h http.Header) { rename(h, strings.ToLower) }, nil},
+		"svix names": {func(h http.Header) { rename(h, toSvix); rename(h, strings.ToUpper) }, nil},
+		"padded":     {func(h http.Header) { h.Set("webhook-id", "\t"+testID+" \r\n") }, nil},
+		"repeated alike": {func(h http.Header) {
+			h["Webhook-Id"] = []string{"", testID, " " + testID, ""}
+		}, nil},
+		"canonical wins": {func(h http.Header) { h["webhook-id"] = []string{"other"} }, nil},
+		"own names win":  {func(h http.Header) { h.Set("svix-id", "other") }, nil},
+		"two ids":        {func(h http.Header) { h.Add("webhook-id", "other") }, stdwebhook.ErrInvalidHeader},
+		"two timestamps": {func(h http.Header) {
+			h.Add("webhook-timestamp", "1790000001")
+		}, stdwebhook.ErrInvalidHeader},
+		"two spellings": {func(h http.Header) {
+			rename(h, strings.ToLower)
+			h["WEBHOOK-ID"] = []string{"other"}
+		}, stdwebhook.ErrInvalidHeader},
+		"mixed sets": {func(h http.Header) {
+			rename(h, toSvix)
+			h.Set("webhook-id", testID)
+		}, stdwebhook.ErrMissingHeader},
+		"Kelvin sign": {func(h http.Header) {
+			h["Webhoo\u212a-Id"] = h["Webhook-Id"]
+			h.Del("webhook-id")
+		}, stdwebhook.ErrMissingHeader},
+		"missing first": {func(h http.Header) {
+			h.Set("webhook-timestamp", "NaN")
+			h.Del("webhook-signature")
+		}, stdwebhook.ErrMissingHeader},
+		"challenge": {func(h http.Header) {
+			clear(h)
+			h.Set("webhook-challenge", "c")
+		}, stdwebhook.ErrChallenge},
+		"challenge, lower case": {func(h http.Header) {
+			h["webhook-challenge"] = []string{"c"}
+		}, stdwebhook.ErrChallenge},
+		"challenge, upper case": {func(h http.Header) {
+			h.Set("webhook-challenge", "c")
+			rename(h, strings.ToUpper)
+		}, stdwebhook.ErrChallenge},
+		"empty challenge": {func(h http.Header) { h.Set("webhook-challenge", " ") }, nil},
+	} {
+		h := plainHeader(testID, testTimestamp)
+		c.change(h)
+		assert.ErrorIs(t, errOf(verifier(t, testSecret).Verify(h, testBody)), c.want, name)
+	}
+	assert.ErrorContains(t, errOf(verifier(t, testSecret).Verify(nil, nil)), "webhook-id")
+}
+
+func TestSeveralSignatureHeaders(t *testing.T) {
+	spec := plainSpec{SignatureHeaders: []string{"x-one", "x-two", "x-three"}, Signed: "{body}"}
+	v, right, wrong := spec.verifier(t), spec.signature("", "", testBody), spec.signature("", "", nil)
+	for _, h := range []http.Header{
+		{"X-One": {right}}, {"X-Three": {right}}, {"x-two": {right}}, {"X-One": {wrong}, "X-Two": {wrong, right}},
+		{"X-One": {""}, "X-Three": {right}},
+	} {
+		assert.NoError(t, errOf(v.Verify(h, testBody)), h)
+	}
+	assert.ErrorIs(t, errOf(v.Verify(http.Header{"X-Four": {right}}, testBody)), stdwebhook.ErrMissingHeader)
+	assert.ErrorIs(t, errOf(v.Verify(http.Header{"X-Two": {wrong}}, testBody)), stdwebhook.ErrNoMatch)
+
+	lines := []string{wrong, "not this header's"}
+	assert.NoError(t, errOf(v.Verify(http.Header{"X-One": lines[:1], "X-Two": {right}}, testBody)))
+	assert.Equal(t, "not this header's", lines[1])
+
+	h := http.Header{"X-Two": {wrong}, "x-three": {wrong}, "X-Other": {"kept"}}
+	require.NoError(t, spec.signer(t, spec.secret()).Sign(h, "", testBody))
+	assert.Equal(t, http.Header{"X-One": {right}, "X-Other": {"kept"}}, h)
+}
+
+func TestAnUnsignedIDStaysOutOfTheMessage(t *testing.T) {
+	spec, h := specFor("", "{body}"), http.Header{}
+	spec.IDHeader = "X-Id"
+	require.NoError(t, spec.signer(t, spec.secret()).Sign(h, testID, testBody))
+	assert.Equal(t, testID, h.Get("X-Id"))
+	h.Add("X-Id", strings.Repeat("a", 300))
+	assert.Equal(t, stdwebhook.Message{Body: testBody, KeyFingerprint: spec.secret().Fingerprint()},
+		must(spec.verifier(t).Verify(h, testBody)))
+}
+
+func TestLimitsHoldForEveryScheme(t *testing.T) {
+	for _, algorithm := range allAlgorithms {
+		spec := specFor(algorithm, everyField)
+		spec.SignatureHeaders = []string{"X-Sig", "X-More"}
+		v, valid := spec.verifier(t), spec.header(testID, testTimestamp, testBody)
+		room := 8192 - len(valid.Get("X-Sig"))
+		for _, c := range []struct {
+			name  string
+			lines []string
+			want  error
+		}{
+			{"X-More", []string{strings.Repeat("x,", 19)}, nil},
+			{"X-More", []string{strings.Repeat("x,", 19), "x"}, stdwebhook.ErrInvalidHeader},
+			{"X-More", []string{strings.Repeat("x", room)}, nil},
+			{"X-More", []string{strings.Repeat("x", room), "x"}, stdwebhook.ErrInvalidHeader},
+			{"X-Id", []string{testID, " " + testID, ""}, nil},
+			{"X-Id", []string{testID, "other"}, stdwebhook.ErrInvalidHeader},
+			{"X-Id", []string{strings.Repeat("a", 256)}, stdwebhook.ErrNoMatch},
+			{"X-Id", []string{strings.Repeat("a", 257)}, stdwebhook.ErrInvalidHeader},
+			{"X-Id", []string{" "}, stdwebhook.ErrMissingHeader},
+			{"X-Time", []string{testTimestamp, "1790000001"}, stdwebhook.ErrInvalidHeader},
+			{"X-Time", nil, stdwebhook.ErrMissingHeader},
+			{"X-Sig", nil, stdwebhook.ErrMissingHeader},
+			{"Webhook-Challenge", []string{"only Standard Webhooks has this"}, nil},
+		} {
+			h := valid.Clone()
+			h[c.name] = c.lines
+			assert.ErrorIs(t, errOf(v.Verify(h, testBody)), c.want, "%s, %s: %.20q", algorithm, c.name, c.lines)
+		}
+		small := spec.verifier(t, stdwebhook.WithMaxBody(int64(len(testBody)-1)))
+		assert.ErrorIs(t, errOf(small.VerifyRequest(requestTo(testURL, valid, testBody))), stdwebhook.ErrBodyTooLarge)
+		assert.Error(t, errOf(v.AnswerChallenge(stdwebhook.NewChallenge())))
+	}
+}

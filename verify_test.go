@@ -247,3 +247,99 @@ func TestOnlyASHA256SignatureIsBlamedOnTheHash(t *testing.T) {
 	github := verifier(t, rawSecret(testKey), stdwebhook.WithScheme(stdwebhook.GitHub()))
 	assert.ErrorContains(t, errOf(github.Verify(http.Header{"X-Hub-Signature-256": {sha256}}, testBody)), "no entry")
 }
+
+func TestSignatureLists(t *testing.T) {
+	good, bad := plainHeader(testID, testTimestamp).Get("webhook-signature"), "v1,"+b64(testKey)
+	spareBits := good[:len(good)-2] + string(good[len(good)-2]+1) + "="
+	fill := strings.NewReplacer("GOOD", good, "BAD", bad)
+	v := verifier(t, testSecret)
+	for list, want := range map[string]error{
+		"BAD GOOD": nil, "GOOD BAD": nil, " BAD   GOOD\t": nil, "BAD, GOOD": nil, "GOOD, BAD,": nil,
+		"BAD,GOOD": nil, "BAD,GOOD,BAD": nil, "junk v9,x , GOOD": nil, "BAD\nGOOD": nil,
+		"GOOD,,BAD": nil, "BAD,,GOOD": nil, "GOOD,v1,": nil, ",GOOD": nil, "junk,GOOD": nil, "GOOD,BAD,junk": nil,
+		"BAD,\tGOOD": nil, "GOOD,v0,x": nil, "GOOD,v9beta,x": nil,
+		"GOOD,,junk": stdwebhook.ErrNoMatch, "GOOD,,,": stdwebhook.ErrNoMatch, "GOOD,junk,": stdwebhook.ErrNoMatch,
+		"GOOD,v1": stdwebhook.ErrNoMatch, "GOOD,vx,x": stdwebhook.ErrNoMatch,
+		"\nGOOD":                            nil,
+		strings.Repeat("BAD ", 19) + "GOOD": nil,
+		strings.Repeat("x", 8191-len(good)) + " GOOD":     nil,
+		"GOOD " + strings.Repeat("BAD ", 20):              stdwebhook.ErrInvalidHeader,
+		"GOOD " + strings.Repeat("x ", 20):                stdwebhook.ErrInvalidHeader,
+		strings.Repeat("BAD,", 20) + "GOOD":               stdwebhook.ErrInvalidHeader,
+		strings.Repeat("BAD\n", 20) + "GOOD":              stdwebhook.ErrInvalidHeader,
+		strings.Repeat("x", 8193-len(good)) + "\n" + good: stdwebhook.ErrInvalidHeader,
+		" \t":       stdwebhook.ErrMissingHeader,
+		"BAD":       stdwebhook.ErrNoMatch,
+		"v1,":       stdwebhook.ErrNoMatch,
+		"GOOD,junk": stdwebhook.ErrNoMatch, "GOOD,,": stdwebhook.ErrNoMatch, "GOOD=": stdwebhook.ErrNoMatch,
+		"xGOOD":  stdwebhook.ErrNoMatch,
+		good[3:]: stdwebhook.ErrNoMatch, good[:len(good)-1]: stdwebhook.ErrNoMatch, good[:27]: stdwebhook.ErrNoMatch,
+		"V1" + good[2:]: stdwebhook.ErrNoMatch, "v1a" + good[2:]: stdwebhook.ErrNoMatch,
+		spareBits:                stdwebhook.ErrNoMatch,
+		good[:len(good)-1] + "A": stdwebhook.ErrNoMatch, good[:9] + "\r" + good[9:]: stdwebhook.ErrNoMatch,
+	} {
+		h := plainHeader(testID, testTimestamp)
+		h["Webhook-Signature"] = strings.Split(fill.Replace(list), "\n")
+		assert.ErrorIs(t, errOf(v.Verify(h, testBody)), want, "%q", list)
+	}
+}
+
+func TestTimestamps(t *testing.T) {
+	v := verifier(t, testSecret)
+	for timestamp, want := range map[string]error{
+		"1789999700": nil, "1790000300": nil, "001790000000": nil,
+		"1789999699": stdwebhook.ErrTooOld, "0": stdwebhook.ErrTooOld,
+		"1790000301": stdwebhook.ErrTooNew, "999999999999": stdwebhook.ErrTooNew,
+		"": stdwebhook.ErrMissingHeader,
+	} {
+		assert.ErrorIs(t, errOf(v.Verify(plainHeader(testID, timestamp), testBody)), want, timestamp)
+	}
+	for _, timestamp := range []string{
+		"+1790000000", "-1", "NaN", "1790000000.0", "1.79e9", "1790000000x", "179000000:", "179000000/", "١٧٩",
+		"0001790000000", "18446744075499551616",
+	} {
+		assert.ErrorIs(t, errOf(v.Verify(plainHeader(testID, timestamp), testBody)), stdwebhook.ErrInvalidHeader,
+			timestamp)
+	}
+	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1790000000000"), testBody)), "milliseconds")
+	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1789999400"), testBody)), " 600 s behind")
+	assert.ErrorContains(t, errOf(v.Verify(plainHeader(testID, "1790000600"), testBody)), " 600 s ahead")
+}
+
+func TestTimestampInsideTheSignatureHeader(t *testing.T) {
+	secret, stripe := rawSecret(testText), stdwebhook.WithScheme(stdwebhook.Stripe())
+	ts, good, _ := strings.Cut(signed(t, secret, testBody, stripe).Get("Stripe-Signature"), ",")
+	for value, want := range map[string]error{
+		good + ", " + ts + ",v0=x,":            nil,
+		"," + ts + "," + good:                  nil,
+		ts + "," + ts + "," + good:             nil,
+		ts + strings.Repeat(","+good, 20):      nil,
+		ts + strings.Repeat(","+good, 21):      stdwebhook.ErrInvalidHeader,
+		ts + ",t=1," + ts + "," + good:         stdwebhook.ErrInvalidHeader,
+		good:                                   stdwebhook.ErrMissingHeader,
+		"t=," + good:                           stdwebhook.ErrMissingHeader,
+		ts:                                     stdwebhook.ErrNoMatch,
+		ts + ",v0" + good[2:]:                  stdwebhook.ErrNoMatch,
+		ts + ",v1" + strings.ToUpper(good[2:]): stdwebhook.ErrNoMatch,
+	} {
+		h := http.Header{"Stripe-Signature": {value}}
+		assert.ErrorIs(t, errOf(verifier(t, secret, stripe).Verify(h, testBody)), want, value)
+	}
+}
+
+func TestABadTimestampNamesTheSchemesFormat(t *testing.T) {
+	for format, want := range map[stdwebhook.TimeFormat]string{
+		stdwebhook.TimeSeconds:      "not 1 to 12 digits",
+		stdwebhook.TimeMilliseconds: "not 1 to 15 digits",
+		stdwebhook.TimeRFC3339:      "with a zone",
+		stdwebhook.TimeRFC3339UTC:   "not a UTC time",
+	} {
+		v := verifier(t, rawSecret(testKey), stdwebhook.WithScheme(must(stdwebhook.NewScheme(stdwebhook.SchemeSpec{
+			SignatureHeaders: []string{"S"}, Signed: "{timestamp}:{body}", TimestampHeader: "T",
+			TimestampFormat: format,
+		}))))
+		for _, timestamp := range []string{"thirteen long", "12345678901234567"} {
+			assert.ErrorContains(t, errOf(v.Verify(http.Header{"S": {"00"}, "T": {timestamp}}, nil)), want)
+		}
+	}
+}
