@@ -37,7 +37,8 @@ func readEventFromCapture(t *terminal, path string, entry int, scheme stdwebhook
 	names := trait.HeaderNames(scheme)
 	e := event{id: req.Header.Get(names[0]), body: req.Body, header: endToEnd(req.Header)}
 	for _, other := range []stdwebhook.Scheme{stdwebhook.Standard(), stdwebhook.Svix()} {
-		if twin := trait.HeaderNames(other); trait.IsStandard(scheme) && other != scheme && req.Header.Get(twin[2]) != "" {
+		twin := trait.HeaderNames(other)
+		if trait.IsStandard(scheme) && other != scheme && req.Header.Get(twin[2]) != "" {
 			e.id, e.twin = cmp.Or(e.id, req.Header.Get(twin[0])), twin
 		}
 	}
