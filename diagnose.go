@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -54,20 +55,15 @@ const (
 // holds no key or signature; still, it is for your log and not for the caller. Advice that says "it matches" is
 // proven by the signature. Advice that says "probably" is given only when no guess matches.
 //
-// All its guesses share one budget: 40 times the work of one HMAC of 4 MiB (or of the body, if that is larger)
-// and, from 100 KiB up, 64 times the body in memory. Where verifying alone costs more than that, it makes no
-// guesses. On a public endpoint, call it for a sample of refusals.
+// All its guesses share one budget: about 60 times the work of one HMAC of 4 MiB (or of the body, if that is
+// larger), and 64 times the body plus 8 MiB in memory. A gzip body is inflated only up to 64 KiB in and 4 MiB out,
+// and the decoder's own tables come on top. Where verifying alone costs more than the budget, it makes no guesses.
+// On a public endpoint, call it for a sample of refusals.
 func (v *Verifier) Diagnose(h http.Header, body []byte, receivedAt time.Time) (findings []Finding) {
 	for _, f := range v.diagnose(h, body, receivedAt) {
 		findings = append(findings, Finding{Cause(f.Cause), f.Advice()})
 	}
 	return findings
-}
-
-func init() {
-	fault.Diagnose = func(v fault.Verifier, h http.Header, body []byte, receivedAt time.Time) []fault.Finding {
-		return v.(*Verifier).diagnose(h, body, receivedAt)
-	}
 }
 
 func (c Cause) because(problem string, fix fault.Fix) fault.Finding {
@@ -173,7 +169,7 @@ func (d *diagnosis) tryShared(secret Secret, body []byte) bool {
 
 func (d *diagnosis) explainSignature(h http.Header, keys []boundKey, body []byte, mismatch error) fault.Finding {
 	var valid []boundKey
-	var secrets []Secret // Each is in valid once for each of its labels.
+	var secrets []Secret // A secret is in valid once for each of its labels.
 	for _, key := range keys {
 		if key.validAt(d.now) {
 			valid, secrets = append(valid, key), append(secrets, key.Secret)
@@ -196,6 +192,9 @@ func (d *diagnosis) explainSignature(h http.Header, keys []boundKey, body []byte
 			return finding
 		}
 	}
+	if d.matchesOtherPort(h, valid, body) {
+		return CauseUnknown.because("it matches the URL with another port", fault.FixPort)
+	}
 	// HMAC pads its key with zeros, so this is the empty key at a length that FIPS 140-only mode allows.
 	if d.tryShared(hide(&material{kind: sharedKind, key: make([]byte, 32)}), body) {
 		return guess.EmptyKey()
@@ -210,6 +209,26 @@ func (d *diagnosis) explainSignature(h http.Header, keys []boundKey, body []byte
 		}
 	}
 	return refusal.Explain(len(secrets), maxBodyTrialKeys, d.budget)
+}
+
+// matchesOtherPort tries a signed URL without its port or, if it has none, with the ones that a sender may have used.
+func (d *diagnosis) matchesOtherPort(h http.Header, keys []boundKey, body []byte) bool {
+	u, err := url.Parse(d.url)
+	if err != nil || !d.scheme.template.Has(wire.URL) {
+		return false
+	}
+	hosts := []string{strings.TrimSuffix(u.Host, ":"+u.Port())}
+	if u.Port() == "" {
+		hosts = nil
+		for _, port := range []string{h.Get("X-Forwarded-Port"), "443", "80", "8443", "8080"} {
+			hosts = append(hosts, u.Host+":"+port)
+		}
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		other := *d
+		other.url = strings.Replace(d.url, u.Host, host, 1)
+		return slices.ContainsFunc(keys, func(key boundKey) bool { return other.try(key, &d.envelope, body) })
+	})
 }
 
 // describe gathers what can be said if no guess matches. It runs first, so that the guesses cannot use up its budget.

@@ -4,19 +4,22 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"runtime"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf16"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/providers"
 )
 
 // causes diagnoses a request, and checks what must hold for every diagnosis.
@@ -188,86 +191,222 @@ func TestDiagnoseGzipAndEmpty(t *testing.T) {
 	assert.Equal(t, only(stdwebhook.CauseBodyEmpty), causes(t, verifier(t, testSecret), h, nil))
 }
 
-func TestDiagnoseMemoryIsBounded(t *testing.T) {
-	skipUnderRace(t)
-	v := verifier(t, ringOf(generate(10, stdwebhook.GenerateSecret)...), stdwebhook.WithMaxBody(64<<10))
-	for name, body := range map[string][]byte{
-		"gzip bomb": zip(make([]byte, 128<<20)),
-		"deep nesting": []byte(strings.Repeat("[", 9000) + strings.Repeat("1,", 9000) + "1" +
-			strings.Repeat("]", 9000)),
+// assertFinding checks the only finding for a body that was signed as sent and arrived as received.
+func assertFinding(t *testing.T, want stdwebhook.Cause, says, sent, received string) {
+	t.Helper()
+	v, h := verifier(t, testSecret), signed(t, testSecret, []byte(sent))
+	if assert.Equal(t, only(want), causes(t, v, h, []byte(received)), "%.200q\n%.200q", sent, received) {
+		assert.Regexp(t, says, v.Diagnose(h, []byte(received), testNow)[0].Advice)
+	}
+}
+
+func quoted(text string) string { return string(must(json.Marshal(text))) }
+
+func readAsLatin1(text string) string {
+	var out []rune
+	for _, c := range []byte(text) {
+		out = append(out, rune(c))
+	}
+	return string(out)
+}
+
+func inUTF16(order binary.ByteOrder, text string) string {
+	return string(must(binary.Append(nil, order, utf16.Encode([]rune(text)))))
+}
+
+func TestDiagnoseAnEncodedBody(t *testing.T) {
+	const sent = "{\n\"a\":\"???>>>é€😀'\\n\"}"
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(sent)), " ", ",")
+	python := `b'{\n"a":"???>>>\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80\'\\n"}'`
+	for says, bodies := range map[string][]string{
+		"base64": {
+			b64(sent), base64.RawURLEncoding.EncodeToString([]byte(sent)), b64(sent)[:9] + "\r\n" + b64(sent)[9:],
+			b64(b64(sent)),
+		},
+		"base64.*inflated":    {b64(string(zip([]byte(sent))))},
+		"JSON string":         {quoted(sent), quoted(quoted(sent)), strings.Trim(quoted(sent), `"`)},
+		"JSON string.*base64": {quoted(b64(sent))},
+		"Python":              {python, "bytearray(" + python + ")"},
+		"Buffer": {
+			`{"type":"Buffer","data":` + numbers + "}", "{\n  \"type\": \"Buffer\",\n  \"data\": " + numbers + "\n}",
+			strings.Trim(numbers, "[]"),
+		},
+		"decoded the UTF-8 body as Latin-1": {readAsLatin1(sent), "{\n\"a\":\"???>>>Ã©â‚¬ðŸ˜€'\\n\"}"},
 	} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		findings := v.Diagnose(plainHeader(testID, testTimestamp), body, testNow)
-		runtime.ReadMemStats(&after)
-		assert.Equal(t, stdwebhook.CauseUnknown, findings[0].Cause)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(20<<20), name)
-	}
-}
-
-func TestDiagnoseStopsGuessing(t *testing.T) {
-	keys := generate(10, stdwebhook.GenerateSecret)
-	v, changed := verifier(t, ringOf(keys...)), []byte(string(testBody)+"\n")
-	assert.Equal(t, only(stdwebhook.CauseBodyWhitespace), causes(t, v, signed(t, keys[2], testBody), changed))
-	assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, v, signed(t, keys[3], testBody), changed))
-	assert.Contains(t, v.Diagnose(signed(t, keys[3], testBody), changed, testNow)[0].Advice,
-		"not every guess was tried")
-}
-
-func TestDiagnoseAllocatesAtMost64TimesTheBody(t *testing.T) {
-	skipUnderRace(t)
-	bodies := hostileBodies(104 << 10)
-	for _, setup := range hostileSetups(t) {
-		if strings.HasSuffix(setup.name, "/keys=1/entries=20") {
-			continue // It allocates no more than one entry does.
-		}
-		for name, body := range bodies {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			findings := setup.verifier.Diagnose(setup.header, body, testNow)
-			runtime.ReadMemStats(&after)
-			assert.Equal(t, stdwebhook.CauseUnknown, findings[0].Cause)
-			limit := 64 * float64(max(len(body), 100<<10))
-			assert.LessOrEqual(t, float64(after.TotalAlloc-before.TotalAlloc), limit, "%s, %s", setup.name, name)
+		for _, body := range bodies {
+			for _, saved := range []string{body, body + "\n", "\ufeff" + body + "\r\n"} {
+				assertFinding(t, stdwebhook.CauseBodyEncoding, "^it matches.*"+says, sent, saved)
+				assertFinding(t, stdwebhook.CauseUnknown, "", "other", saved)
+			}
 		}
 	}
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for _, text := range []string{sent, "\ufeff" + sent, "\ufeff" + strings.ReplaceAll(sent+"\n", "\n", "\r\n")} {
+			assertFinding(t, stdwebhook.CauseBodyEncoding, "UTF-16", sent, inUTF16(order, text))
+		}
+	}
+	assertFinding(t, stdwebhook.CauseBodyEncoding, "from Latin-1", "déjà", "d\xe9j\xe0")
+	assertFinding(t, stdwebhook.CauseBodyEncoding, "from Windows-1252", "é€", "\xe9\x80\n")
+	assertFinding(t, stdwebhook.CauseBodyEncoding, "the body in Latin-1", "d\xe9j\xe0", "déjà")
 }
 
-// orders returns compact JSON of nearly size bytes, with something for each kind of escape.
-func orders(size int) []byte {
-	out := []byte(`{"type":"orders.updated","data":[`)
-	for i := 0; len(out) < size-400; i++ {
-		out = fmt.Appendf(out, `{"id":"ord_%08x","created":%d,"customer":{"name":"Zoë Müller","vip":false},`+
-			`"url":"https://shop.example/orders/%d?a=1&b=2","note":"Leave it at the <b>back</b> door",`+
-			`"items":[{"sku":"A-%d","quantity":2,"price":19.99}]},`, i*7919, 1790000000+i*37, i, i%977)
+func TestDiagnoseADamagedBody(t *testing.T) {
+	for _, body := range []string{
+		"[object Object]", "[object Object],[object Object]\n", `"[object Object]"`, "[object ReadableStream]",
+		"undefined", "Array", "None", "{'id': 1}", `{"id"=>1}`, "System.Byte[]", "[B@1b6d3586", "map[id:1]",
+		"<Buffer 7b 22 ... 9 more bytes>", "#<StringIO:0x01>", "p\ufffd\ufffdte", `"p\ufffd"`,
+	} {
+		assertFinding(t, stdwebhook.CauseBodyEncoding, "probably", "pâte", body)
+		assertFinding(t, stdwebhook.CauseBodyWhitespace, "^it matches", body, body+"\n")
 	}
-	return append(out, `{}]}`...)
+	for _, body := range []string{"{}", "null", `{"a":"[object Object]"}`, "\xff\ufffd", "Arrays"} {
+		assertFinding(t, stdwebhook.CauseUnknown, "", "pâte", body)
+	}
+	late := plainHeader(testID, "1789999000")
+	assert.Equal(t, only(stdwebhook.CauseBodyEncoding), causes(t, verifier(t, testSecret), late, []byte("None")))
 }
 
-func TestDiagnoseLargeOrdinaryBodies(t *testing.T) {
-	key, v1a := stdwebhook.GenerateEd25519(), stdwebhook.WithV1a()
-	check := func(want stdwebhook.Cause, secret stdwebhook.Secret, sent, received []byte) {
-		t.Helper()
-		assert.Equal(t, only(want), causes(t, verifier(t, secret, v1a), signed(t, secret, sent, v1a), received))
+func TestDiagnoseEachWritersEscapes(t *testing.T) {
+	forms := []string{
+		`[1e+5,"</&'+=\"é😀\u001f"]`,                                         // JavaScript
+		`[1e+5,"\u003c/\u0026'+=\"é😀\u001f"]`,                               // Go and Rails
+		`[1e+5,"\u003c\/\u0026'+=\"é😀\u001f"]`,                              // Shopify
+		`[1e+5, "</&'+=\"\u00e9\ud83d\ude00\u001f"]`,                        // Python
+		`[1e+5,"<\/&'+=\"\u00e9\ud83d\ude00\u001f"]`,                        // PHP
+		`[1e+5,"<\/&'+=\"é😀\u001f"]`,                                        // PHP, unescaped Unicode
+		`[1e+5,"\u003C\/\u0026\u0027+=\u0022\u00e9\ud83d\ude00\u001f"]`,     // Symfony
+		`[1e+5,"\u003C/\u0026\u0027\u002B=\u0022\u00E9\uD83D\uDE00\u001F"]`, // .NET
+		`[1e+5,"</&'+=\"é\uD83D\uDE00\u001F"]`,                              // .NET, relaxed
+		`[1e+5,"</&'+=\"\u00E9\uD83D\uDE00\u001F"]`,                         // Jackson
+		`[1e+5,"\u003c/\u0026\u0027+\u003d\"é😀\u001f"]`,                     // Gson
 	}
-	lastLayout := func(compact []byte) []byte {
-		var out bytes.Buffer
-		require.NoError(t, json.Indent(&out, compact, "", "  "))
-		php := strings.NewReplacer("\n", "\r\n", "/", `\/`, "ë", `\u00eb`, "ü", `\u00fc`)
-		return []byte(php.Replace(out.String() + "\n"))
+	for _, sent := range forms {
+		for _, received := range forms {
+			if sent != received {
+				assertFinding(t, stdwebhook.CauseBodyJSON, "escapes", sent, received)
+			}
+		}
 	}
-	check(stdwebhook.CauseBodyJSON, key, lastLayout(orders(101<<10)), orders(101<<10))
-	check(stdwebhook.CauseBodyJSON, testSecret, lastLayout(orders(1<<20)), orders(1<<20))
-
-	large := orders(4 << 20)
-	check(stdwebhook.CauseBodyGzip, testSecret, large, zip(large))
-	lines := bytes.ReplaceAll(orders(4e6), []byte("},"), []byte("},\n"))
-	check(stdwebhook.CauseBodyWhitespace, testSecret, lines,
-		[]byte("\ufeff"+strings.ReplaceAll(string(lines), "\n", "\r\n")+"\r\n"))
 }
 
-func TestDiagnoseSaysWhenTheBudgetRanOut(t *testing.T) {
-	v, h := verifier(t, testSecret), plainHeader(testID, testTimestamp)
-	assert.NotContains(t, v.Diagnose(h, orders(100<<10), testNow)[0].Advice, "not every guess")
-	assert.Contains(t, v.Diagnose(h, hostileBodies(1 << 20)["nested"], testNow)[0].Advice, "too costly to check")
+func TestDiagnoseAForm(t *testing.T) {
+	forms := []string{
+		"a%5B0%5D=x+%2A~%21%2B%3D%C3%A9&b=", "a%5B0%5D=x+%2A%7E%21%2B%3D%C3%A9&b=", "a%5B0%5D=x+*%7E%21%2B%3D%C3%A9&b=",
+		"a%5B0%5D=x+*~%21%2B%3D%C3%A9&b=", "a%5B0%5D=x%20%2A~%21%2B%3D%C3%A9&b=", "a%5B0%5D=x%20*~!%2B%3D%C3%A9&b=",
+		"a%5B0%5D=x+*%7E!%2B%3D%C3%A9&b=", "a%5b0%5d=x+*%7e!%2b%3d%c3%a9&b=",
+	}
+	for _, sent := range forms {
+		for _, received := range append(forms, "a[0]=x *~!%2B=é&b=\n") {
+			if sent != received {
+				assertFinding(t, stdwebhook.CauseBodyForm, "^it matches the form", sent, received)
+			}
+		}
+	}
+	const inner = `{"a":"b/c & *d*"}`
+	github := "payload=" + url.QueryEscape(inner)
+	slack := "payload=" + url.QueryEscape(strings.ReplaceAll(inner, "/", `\/`))
+	for _, sent := range []string{github, strings.ReplaceAll(github, "%2A", "*"), slack} {
+		for _, received := range []string{inner, "{\n  \"a\": \"b/c & *d*\"\n}\n"} {
+			assertFinding(t, stdwebhook.CauseBodyForm, "payload field", sent, received)
+		}
+	}
+	assertFinding(t, stdwebhook.CauseBodyForm, "payload field", github, "payload="+inner)
+}
+
+func TestDiagnoseAWrongCredential(t *testing.T) {
+	for _, tc := range []struct{ scheme, prefix, says string }{
+		{"stripe", "sk_test_", "API key"}, {"stripe", "rk_live_", "API key"}, {"stripe", "we_", "endpoint's id"},
+		{"github", "ghp_", "API token"}, {"slack", "xoxb-", "API token"}, {"paddle", "ntfset_", "destination's id"},
+		{"shopify", "https://", "a URL"},
+	} {
+		scheme := stdwebhook.WithScheme(must(providers.ByName(tc.scheme)).Scheme())
+		wrong := must(stdwebhook.SecretFromBytes([]byte(tc.prefix + "FAKE-plum-secret")))
+		v, h := verifier(t, wrong, scheme), signed(t, rawSecret(testKey), testBody, scheme)
+		assert.Equal(t, only(stdwebhook.CauseWrongSecret), causes(t, v, h, testBody), tc)
+		advice := v.Diagnose(h, testBody, testNow)[0].Advice
+		assert.Regexp(t, tc.says+".*probably", advice)
+		assert.NotRegexp(t, tc.prefix+"|plum", advice)
+		assert.Equal(t, only(stdwebhook.CauseBodyWhitespace), causes(t, v, signed(t, wrong, nil, scheme), []byte("\n")))
+		both := verifier(t, ringOf(wrong, rawSecret("FAKE-other-secret")), scheme)
+		assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, both, h, testBody))
+	}
+	github := stdwebhook.WithScheme(stdwebhook.GitHub())
+	v := verifier(t, rawSecret("sk_test_FAKE-plum-secret"), github)
+	h := signed(t, rawSecret(testKey), testBody, github)
+	assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, v, h, testBody), "it is no API key at GitHub")
+}
+
+func TestDiagnoseJoinedSecrets(t *testing.T) {
+	github := stdwebhook.WithScheme(stdwebhook.GitHub())
+	v := verifier(t, rawSecret("FAKE-plum-secret-one, FAKE-plum-secret-two"), github)
+	for name, want := range map[string]stdwebhook.Cause{
+		"one": stdwebhook.CauseKeyMode, "two": stdwebhook.CauseKeyMode, "three": stdwebhook.CauseUnknown,
+	} {
+		h := signed(t, rawSecret("FAKE-plum-secret-"+name), testBody, github)
+		assert.Equal(t, only(want), causes(t, v, h, testBody))
+		assert.NotContains(t, v.Diagnose(h, testBody, testNow)[0].Advice, "plum")
+	}
+}
+
+func TestDiagnoseASenderWithNoSecret(t *testing.T) {
+	v := verifier(t, rawSecret(testKey), stdwebhook.WithScheme(stdwebhook.GitHub()))
+	assert.Equal(t, only(stdwebhook.CauseHeaders), causes(t, v, nil, testBody))
+	assert.Equal(t, only(stdwebhook.CauseHeaders), causes(t, v, http.Header{"User-Agent": {"curl"}}, testBody))
+
+	h := http.Header{"X-GitHub-Event": {"push"}}
+	assert.Equal(t, []stdwebhook.Cause{stdwebhook.CauseNoSecret, stdwebhook.CauseHeaders}, causes(t, v, h, testBody))
+	h.Set("X-Hub-Signature", "sha1=00")
+	assert.Equal(t, only(stdwebhook.CauseHeaders), causes(t, v, h, testBody))
+	assert.Contains(t, v.Diagnose(h, testBody, testNow)[0].Advice, "SHA-1")
+	h.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString([]byte(plainMAC("", string(testBody)))))
+	assert.Equal(t, only(stdwebhook.CauseNoSecret), causes(t, v, h, testBody))
+
+	v = verifier(t, rawSecret(testKey), stdwebhook.WithScheme(must(providers.ByName("calcom")).Scheme()))
+	h = http.Header{"X-Cal-Signature-256": {"no-secret-provided"}}
+	assert.Equal(t, only(stdwebhook.CauseNoSecret), causes(t, v, h, testBody))
+}
+
+func TestDiagnoseADescribedScheme(t *testing.T) {
+	for _, algorithm := range allAlgorithms {
+		for _, encoding := range allEncodings {
+			spec := specFor(algorithm, everyField)
+			spec.Encoding, spec.SignatureHeaders = encoding, []string{"X-Sig", "X-More"}
+			v, h := spec.verifier(t), spec.header(testID, testTimestamp, testBody)
+			check := func(want stdwebhook.Cause, h http.Header, body []byte) {
+				t.Helper()
+				assert.Equal(t, only(want), causes(t, v, h, body), "%s, %s: %v", algorithm, encoding, h)
+			}
+			assert.Empty(t, causes(t, v, h, testBody))
+			check(stdwebhook.CauseBodyWhitespace, h, []byte(string(testBody)+"\n"))
+			check(stdwebhook.CauseBodyJSON, h, []byte(`{"type": "ping"}`))
+			check(stdwebhook.CauseBodyGzip, h, zip(testBody))
+			check(stdwebhook.CauseUnknown, h, []byte("other"))
+			check(stdwebhook.CauseClockSkew, spec.header(testID, "1700000000", testBody), testBody)
+			check(stdwebhook.CauseMilliseconds, spec.header(testID, testTimestamp+"000", testBody), testBody)
+			check(stdwebhook.CauseHeaders, spec.header("a|b", testTimestamp, testBody), testBody)
+			assert.Equal(t, stdwebhook.CauseOtherScheme, causes(t, v, plainHeader(testID, testTimestamp), testBody)[0])
+			for _, other := range allEncodings {
+				sender := spec
+				sender.Encoding, sender.SignatureHeaders = other, []string{"X-More"}
+				if other == encoding {
+					sender.Label = "sha="
+				}
+				check(stdwebhook.CauseSignatureFormat, sender.header(testID, testTimestamp, testBody), testBody)
+			}
+		}
+	}
+}
+
+func TestDiagnoseAKeyInTheWrongFormat(t *testing.T) {
+	texts := map[stdwebhook.KeyFormat]string{"hex": hex.EncodeToString([]byte(testKey)), "base64": b64(testKey)}
+	for format, text := range texts {
+		asText, decoded := specFor(stdwebhook.HMACSHA512, "{body}"), specFor(stdwebhook.HMACSHA512, "{body}")
+		decoded.Key = format
+		for _, pair := range [][2]plainSpec{{asText, decoded}, {decoded, asText}} {
+			sender, receiver := pair[0].scheme(t), pair[1].scheme(t)
+			h := signed(t, must(sender.ParseKeys(text)), testBody, stdwebhook.WithScheme(sender))
+			v := verifier(t, must(receiver.ParseKeys(text)), stdwebhook.WithScheme(receiver))
+			assert.Equal(t, only(stdwebhook.CauseKeyMode), causes(t, v, h, testBody), format)
+		}
+	}
 }

@@ -2,13 +2,11 @@ package stdwebhook
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 
@@ -44,14 +42,8 @@ func (v *Verifier) VerifyRequest(r *http.Request) (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	keys := *v.keys.Load()
-	msg, err := c.match(keys, &e, body, now)
+	msg, err := c.match(*v.keys.Load(), &e, body, now)
 	if errors.Is(err, errWrongSignatureOrURL) {
-		other := *c
-		other.url = otherPort(c.url, r.Host)
-		if _, otherErr := other.match(keys, &e, body, now); otherErr == nil {
-			return Message{}, errOtherPort
-		}
 		err = c.blameMethod(err, r)
 	}
 	if err != nil {
@@ -62,9 +54,7 @@ func (v *Verifier) VerifyRequest(r *http.Request) (Message, error) {
 
 var (
 	errOtherQuery = fault.NoMatch.Because("the request's query is not that of the signed URL", fault.GiveURL)
-	errOtherPort  = fault.NoMatch.Because("the sender signed the URL with another port",
-		"remove the port from WithURL's URL or, if it has none, add the one that the sender connects to, such as :443")
-	errNotPOST = fault.NoMatch.Because("the request is not a POST, the only method that this scheme verifies",
+	errNotPOST    = fault.NoMatch.Because("the request is not a POST, the only method that this scheme verifies",
 		"have the sender use POST")
 )
 
@@ -74,16 +64,6 @@ func (c *config) blameMethod(mismatch error, r *http.Request) error {
 		return errNotPOST
 	}
 	return mismatch
-}
-
-// otherPort removes a URL's port, or adds the request's or the default one. It serves only to explain a refusal.
-func otherPort(rawURL, requestHost string) string {
-	u, _ := url.Parse(rawURL) // WithURL has checked it.
-	host, hadPort := strings.CutSuffix(u.Host, ":"+u.Port())
-	if !hadPort {
-		host += ":" + cmp.Or((&url.URL{Host: requestHost}).Port(), map[string]string{"http": "80"}[u.Scheme], "443")
-	}
-	return strings.Replace(rawURL, u.Host, host, 1)
 }
 
 func queryOf(r *http.Request) string {
@@ -173,7 +153,7 @@ func readUpTo(r io.Reader, n int64) ([]byte, error) {
 // replayedBody gives the bytes already read, and then what the original would have given next.
 type replayedBody struct {
 	read bytes.Reader
-	err  error // This ended the reading, if anything but the limit did.
+	err  error // err is what ended the reading, if anything but the limit did.
 	rest io.ReadCloser
 }
 

@@ -83,19 +83,24 @@ func refusalOf(t *testing.T, name, url string, r *http.Request) string {
 
 func TestTwilioNamesAnotherPort(t *testing.T) {
 	for _, c := range []struct {
-		given, signed, host string
+		given, signed, port string
 		named               bool
 	}{
-		{"https://example.com/h", "https://example.com:443/h", "example.com", true},
-		{"http://example.com/h", "http://example.com:80/h", "example.com", true},
-		{"https://example.com/h", "https://example.com:8443/h", "example.com:8443", true},
-		{"https://example.com:8443/h", "https://example.com/h", "example.com:8443", true},
-		{"https://[::1]/h", "https://[::1]:443/h", "[::1]", true},
-		{"https://example.com:8443/h", "https://example.com/other", "example.com", false},
+		{"https://example.com/h", "https://example.com:443/h", "", true},
+		{"http://example.com/h", "http://example.com:80/h", "", true},
+		{"https://example.com/h", "https://example.com:8443/h", "", true},
+		{"https://example.com:8443/h", "https://example.com/h", "", true},
+		{"https://example.com/h", "https://example.com:9000/h", "9000", true},
+		{"https://[::1]/h", "https://[::1]:443/h", "", true},
+		{"https://example.com:8443/h", "https://example.com/other", "", false},
 	} {
 		r := unsignedPost("a=1")
-		r.Host, r.Header = c.host, twilioHeader(c.signed+"a1")
-		assert.Equal(t, c.named, strings.Contains(refusalOf(t, "twilio", c.given, r), "another port"), c)
+		r.Header = twilioHeader(c.signed + "a1")
+		r.Header.Set("X-Forwarded-Port", c.port)
+		assert.Contains(t, refusalOf(t, "twilio", c.given, r), "with a port only if")
+		v := must(must(providers.ByName("twilio")).NewVerifier(secret, stdwebhook.WithURL(c.given)))
+		advice := v.Diagnose(r.Header, []byte("a=1"), sentAt)[0].Advice
+		assert.Equal(t, c.named, strings.Contains(advice, "another port"), c)
 	}
 }
 

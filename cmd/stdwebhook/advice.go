@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 )
@@ -29,6 +30,7 @@ var flagFixes = map[fault.Fix]fault.Fix{
 	fault.AllowV1a:       "have the sender use v2a, or allow v1a with --v1a if this key serves one endpoint only",
 	fault.ChooseScheme:   "choose that one with --scheme",
 	fault.GiveURL:        "give --url the whole URL that the sender was given, such as https://example.com/webhooks",
+	fault.FixPort:        "remove the port from --url or, if it has none, add the one that the sender uses",
 	fault.CheckURL: "verify the bytes as received, and give --url the exact URL that the sender was given, " +
 		"with a port only if that has one",
 
@@ -43,6 +45,16 @@ func flagFix(fix fault.Fix) fault.Fix {
 		return reworded
 	}
 	return fix
+}
+
+// flagAdvice rewords the fix that ends a finding's advice.
+func flagAdvice(advice string) string {
+	for fix, reworded := range flagFixes {
+		if problem, found := strings.CutSuffix(advice, "; "+string(fix)); found {
+			return fault.Finding{Problem: problem, Fix: reworded}.Advice()
+		}
+	}
+	return advice
 }
 
 // A sourceError is an error in the text of a file or a variable.

@@ -54,9 +54,8 @@ func (k *keyFlags) judge(r capture.Request, at time.Time) verdict {
 		result.SignedURL = u.Redacted()
 	}
 	result.kind, _ = errors.AsType[fault.Kind](err)
-	for _, f := range fault.Diagnose(v, h, body, at) {
-		f.Fix = flagFix(f.Fix)
-		result.Findings = append(result.Findings, finding{stdwebhook.Cause(f.Cause), f.Advice()})
+	for _, f := range v.Diagnose(h, body, at) {
+		result.Findings = append(result.Findings, finding{f.Cause, flagAdvice(f.Advice)})
 	}
 	// Where the clock is the first finding, the signature is right and so is the scheme.
 	if len(result.Findings) == 0 || result.Findings[0].Cause != stdwebhook.CauseClockSkew {

@@ -4,9 +4,7 @@ package fault
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
-	"time"
 )
 
 // A Kind is one of the root package's sentinel errors.
@@ -100,11 +98,3 @@ type Finding struct {
 
 // Advice is the problem and its fix.
 func (f Finding) Advice() string { return Usage.Because(f.Problem, f.Fix).Detail() }
-
-// Verifier stands for the root package's *Verifier, which this package cannot import.
-type Verifier interface {
-	AnswerChallenge(challenge string) (string, error)
-}
-
-// Diagnose is Verifier.Diagnose with its findings as data. The root package sets it.
-var Diagnose func(v Verifier, h http.Header, body []byte, receivedAt time.Time) []Finding

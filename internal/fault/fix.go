@@ -25,6 +25,7 @@ const (
 	AllowV1a       Fix = "have the sender use v2a, or allow v1a with WithV1a if this key serves one endpoint only"
 	ChooseScheme   Fix = "choose that scheme with WithScheme"
 	GiveURL        Fix = "give WithURL the whole URL that the sender was given, such as https://example.com/webhooks"
+	FixPort        Fix = "remove the port from WithURL's URL or, if it has none, add the one that the sender uses"
 	CheckURL       Fix = "verify the bytes as received, and give WithURL the exact URL that the sender was given, " +
 		"with a port only if that has one"
 

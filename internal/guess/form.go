@@ -4,45 +4,35 @@ import (
 	"bytes"
 	"encoding/hex"
 	"regexp"
-	"sync"
+	"strings"
 )
-
-// formWork is the work of decoding and encoding one byte of a form.
-const formWork = 24
 
 // A formRule is one library's way to write application/x-www-form-urlencoded.
 type formRule struct {
-	how    string
-	bare   [256]bool
+	like   string
+	bare   string // bare lists what is not escaped, besides letters, digits and "-_.".
 	space  string
 	digits string
-}
-
-func newFormRule(like, bare, space, digits string) *formRule {
-	rule := formRule{how: "as " + like + " writes it", space: space, digits: digits}
-	for _, c := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_." + bare) {
-		rule.bare[c] = true
-	}
-	return &rule
 }
 
 // The first senderRules of formRules are those of the languages that providers send payload fields from.
 const senderRules = 4
 
-var formRules = []*formRule{
-	newFormRule("Go or Python", "~", "+", upperHex),
-	newFormRule("PHP", "", "+", upperHex),
-	newFormRule("Java or a browser", "*", "+", upperHex),
-	newFormRule("Ruby", "~*", "+", upperHex),
-	newFormRule("an RFC 3986 encoder", "~", "%20", upperHex),
-	newFormRule("Node's querystring", "~!*'()", "%20", upperHex),
-	newFormRule(".NET's WebUtility", "!*()", "+", upperHex),
-	newFormRule(".NET's HttpUtility", "!*()", "+", lowerHex),
+var formRules = []formRule{
+	{"Go or Python", "~", "+", upperHex},
+	{"PHP", "", "+", upperHex},
+	{"Java or a browser", "*", "+", upperHex},
+	{"Ruby", "~*", "+", upperHex},
+	{"an RFC 3986 encoder", "~", "%20", upperHex},
+	{"Node's querystring", "~!*'()", "%20", upperHex},
+	{".NET's WebUtility", "!*()", "+", upperHex},
+	{".NET's HttpUtility", "!*()", "+", lowerHex},
 }
 
 func (r *formRule) append(out []byte, c byte) []byte {
 	switch {
-	case r.bare[c]:
+	case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '-', c == '_', c == '.',
+		strings.IndexByte(r.bare, c) >= 0:
 		return append(out, c)
 	case c == ' ':
 		return append(out, r.space...)
@@ -50,27 +40,26 @@ func (r *formRule) append(out []byte, c byte) []byte {
 	return append(out, '%', r.digits[c>>4], r.digits[c&15])
 }
 
-var firstField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.~*%+\[\]-]+=`) })
-
 // reencodeForm writes a form again by each library's rules, with its fields in the same order.
 func reencodeForm(s *search) {
 	text := withoutNewline(withoutBOM(s.body))
 	if hasAnyPrefix(text, "payload={") {
 		wrapInPayload(s, document{text: text[len("payload="):]})
 	}
-	if !firstField().Match(head(text)) {
+	if !regexp.MustCompile(`^[\w.~*%+\[\]-]+=`).Match(head(text)) {
 		return
 	}
 	for _, rule := range formRules {
-		if s.stopped || !s.Spend(formWork*int64(len(text))) {
+		if s.stopped || !s.Spend(textWork*int64(len(text))) {
 			return
 		}
 		out, ok := s.buffer(3 * len(text))
 		if !ok {
 			return
 		}
-		s.offer(causeForm, "it matches the form percent-encoded "+rule.how+"; a framework parsed the form and "+
-			"encoded it again, so verify the raw body before any form parser reads it", rule.reencode(out, text))
+		s.offer(causeForm, "it matches the form percent-encoded as "+rule.like+" writes it; a framework parsed the "+
+			"form and encoded it again, so verify the raw body before any form parser reads it",
+			rule.reencode(out, text))
 	}
 }
 
@@ -102,7 +91,7 @@ func wrapInPayload(s *search, d document) {
 		if rule != formRules[0] && bytes.IndexByte(d.text, '*') < 0 && bytes.IndexByte(d.text, '~') < 0 {
 			return
 		}
-		if s.stopped || !s.Spend(formWork*int64(len(d.text))) {
+		if s.stopped || !s.Spend(textWork*int64(len(d.text))) {
 			return
 		}
 		out, ok := s.buffer(len(field) + 3*len(d.text))

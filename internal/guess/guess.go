@@ -21,7 +21,7 @@ type Guess struct {
 	Body   []byte // Body is read-only, and valid only until the next guess.
 }
 
-// These are values of the root package's Cause that several files use.
+// Values of the root package's Cause that several files use.
 const (
 	causeEncoding = "body_encoding"
 	causeForm     = "body_form"
@@ -29,9 +29,7 @@ const (
 )
 
 // kinds run in this order, so an earlier one has the first call on the budget.
-var kinds = []func(*search){
-	gunzip, editWhitespace, unwrap, convertGarbled, reencodeForm, rewriteJSON, convertUngarbled,
-}
+var kinds = []func(*search){gunzip, editWhitespace, unwrap, convertCharset, reencodeForm, rewriteJSON}
 
 // Originals yields guesses at body, leaving out repeats, as far as the budget allows. The caller
 // pays for checking them from the same budget. Nothing is inflated or indented past maxBody bytes.
@@ -49,14 +47,13 @@ type search struct {
 	*Budget
 	body    []byte
 	maxBody int64
-	layers  []string // This has the advice for each encoding that was removed to get body.
+	layers  []string // layers has the advice for each encoding that was removed to get body.
 
 	yield   func(Guess) bool
-	stopped bool // The caller wants no more, so a kind with several guesses should return.
+	stopped bool // stopped means that the caller wants no more, so a kind with several guesses should return.
 	scratch []byte
 	seed    maphash.Seed
 	seen    []uint64
-	lengths []int
 }
 
 func (s *search) run(kinds ...func(*search)) {
@@ -65,6 +62,12 @@ func (s *search) run(kinds ...func(*search)) {
 			kind(s)
 		}
 	}
+}
+
+// within reports whether the body has at most limit bytes. If not, the budget counts as short.
+func (s *search) within(limit int) bool {
+	s.short = s.short || len(s.body) > limit
+	return len(s.body) <= limit
 }
 
 // buffer returns an empty buffer with room for size bytes. The next call reuses its memory.
@@ -86,13 +89,6 @@ func (s *search) offer(cause, advice string, original []byte) {
 
 // isNew records text, and reports whether it was neither seen before nor too costly to compare.
 func (s *search) isNew(text []byte) bool {
-	// Most guesses differ in length. Past the first few, one with a new length is not hashed, so at
-	// worst its twin is checked once more.
-	const alwaysHashed = 16
-	sameLength := slices.Contains(s.lengths, len(text))
-	if s.lengths = append(s.lengths, len(text)); !sameLength && len(s.lengths) > alwaysHashed {
-		return true
-	}
 	if !s.Spend(scanCost(len(text))) {
 		return false
 	}

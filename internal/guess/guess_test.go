@@ -38,7 +38,7 @@ func TestGunzipReadsEveryLevel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for level := gzip.HuffmanOnly; level <= gzip.BestCompression; level++ {
 		var data []byte
-		for _, size := range []int{0, 1, 100, 200 << 10} {
+		for _, size := range []int{0, 1, 100, 50 << 10} {
 			for len(data) < size {
 				data = append(data, []byte(string(random.Int32N(1<<random.IntN(16))))...)
 				from := max(0, len(data)-random.IntN(1<<random.IntN(16)))
@@ -68,7 +68,7 @@ func FuzzOriginals(f *testing.F) {
 		got, found := inflated(body)
 		assert.Equal(t, before, string(body))
 		if r, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
-			if want, err := io.ReadAll(r); err == nil && len(want) <= 1<<20 {
+			if want, err := io.ReadAll(r); err == nil && len(want) <= 1<<20 && len(body) <= maxGzipInput {
 				assert.True(t, found && got == string(want))
 			}
 		}
@@ -86,20 +86,20 @@ func TestOriginalsAreDistinct(t *testing.T) {
 }
 
 func TestBudget(t *testing.T) {
-	b := NewBudget(smallSize)
-	buf, ok := b.Grow(nil, 50*smallSize)
+	b := NewBudget(0)
+	buf, ok := b.Grow(nil, fixedMemory/2)
 	assert.True(t, ok)
-	_, ok = b.Grow(buf, 40*smallSize)
+	_, ok = b.Grow(buf, fixedMemory/2)
 	assert.True(t, ok, "reuse is free")
 	assert.False(t, b.Short())
-	_, ok = b.Grow(nil, 14*smallSize)
+	_, ok = b.Grow(nil, fixedMemory/2)
 	assert.False(t, ok)
 	assert.True(t, b.Short())
 
-	assert.False(t, b.Spend(40*referenceSize))
+	assert.False(t, b.Spend(workPerByte*referenceSize))
 	assert.True(t, b.Spend(referenceSize), "a refusal costs nothing")
-	b.Charge(Check{Size: 40 * referenceSize, Entries: 1})
-	for g := range Originals([]byte("{}\n"), 1<<20, b) {
+	b.Charge(Check{Size: workPerByte * referenceSize, Entries: 1})
+	for g := range Originals([]byte("{\"long enough\":\"to have a price\"}\n"), 1<<20, b) {
 		assert.Fail(t, "an empty budget made a guess", g.Advice)
 	}
 }

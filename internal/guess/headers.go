@@ -11,16 +11,15 @@ import (
 
 const setSecret fault.Fix = "set a secret in the webhook's settings at the sender, and use the same one here"
 
-// senderHeaders has, for providers whose secret is optional, headers that they send with or without one.
-var senderHeaders = map[string][]string{
-	"github":    {"X-Github-Event", "X-Github-Delivery", "X-Github-Hook-Id"},
-	"bitbucket": {"X-Event-Key", "X-Hook-Uuid"},
-	"gitea":     {"X-Gitea-Event", "X-Gitea-Delivery"},
-}
-
 // NoSignature explains a request that lacks the scheme's signature header. The finding missing says so, and
 // header returns the lines under a canonical name.
 func NoSignature(scheme string, missing fault.Finding, header func(name string) []string) []fault.Finding {
+	// senderHeaders has, for providers whose secret is optional, headers that they send with or without one.
+	senderHeaders := map[string][]string{
+		"github":    {"X-Github-Event", "X-Github-Delivery", "X-Github-Hook-Id"},
+		"bitbucket": {"X-Event-Key", "X-Hook-Uuid"},
+		"gitea":     {"X-Gitea-Event", "X-Gitea-Delivery"},
+	}
 	has := func(name string) bool { return header(name) != nil }
 	switch {
 	case scheme == "github" && slices.ContainsFunc(header("X-Hub-Signature"), isSHA1):

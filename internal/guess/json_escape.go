@@ -4,28 +4,21 @@ import (
 	"encoding/hex"
 	"iter"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
-
-// escapeWork is the work of rewriting one byte that is marked in a changeTable. It doubles for an escaping that
-// sets quote, which has more cases for the processor to mispredict.
-const escapeWork = 24
-
-// Past one in denseShare bytes, ASCII that changes costs denseWork more, since it defeats branch prediction here
-// and in newDocument. Ordinary bodies have less.
-const denseShare, denseWork = 16, 64
 
 const lowerHex, upperHex = "0123456789abcdef", "0123456789ABCDEF"
 
 // An escaping is a JSON writer's choice among the escapes that are optional.
 type escaping struct {
 	how        string
-	ascii      string // These ASCII characters are escaped.
-	from       rune   // Every character from this one on is escaped, unless it is 0.
-	separators bool   // U+2028 and U+2029 are escaped.
-	upperBelow rune   // The characters below this one have upper-case hex digits, except as appendUnit says.
-	// If this is set, it is how a quote is written, and control characters get the writer's hex digits too.
+	ascii      string // ascii lists the ASCII characters that are escaped.
+	from       rune   // from, unless it is 0, is the first of the characters that are all escaped.
+	separators bool   // separators escapes U+2028 and U+2029.
+	upperBelow rune   // upperBelow ends the characters that have upper-case hex digits; see appendUnit.
+	// quote, if set, is how a quote is written, and control characters get the writer's hex digits too.
 	quote string
 }
 
@@ -63,12 +56,8 @@ var rareEscapes = []escaping{
 }
 
 func (e *escaping) escapes(r rune) bool {
-	for _, c := range []byte(e.ascii) {
-		if rune(c) == r {
-			return true
-		}
-	}
-	return e.from != 0 && r >= e.from || e.separators && (r == '\u2028' || r == '\u2029')
+	return r < nonASCII && strings.ContainsRune(e.ascii, r) ||
+		e.from != 0 && r >= e.from || e.separators && (r == '\u2028' || r == '\u2029')
 }
 
 // A changeTable is 1 for the bytes that some escaping has to look at, and 0 for the rest.
@@ -91,17 +80,12 @@ func escapings(s *search, text []byte, choices []escaping) iter.Seq2[string, []b
 		if !yield("", text) || !s.Spend(int64(len(text))) {
 			return
 		}
-		mayChange, changing, high := newChangeTable(choices), 0, 0
+		mayChange, changing := newChangeTable(choices), 0
 		for _, c := range text {
-			changing, high = changing+int(mayChange[c]), high+int(c>>7)
+			changing += int(mayChange[c])
 		}
-		dense := denseWork * int64(max(changing-high-len(text)/denseShare, 0))
 		for _, e := range choices {
-			work := escapeWork * int64(changing)
-			if e.quote != "" {
-				work *= 2
-			}
-			if changing == 0 || !s.Spend(int64(len(text))+work+dense) {
+			if changing == 0 || !s.Spend(int64(len(text))+2*textWork*int64(changing)) {
 				return
 			}
 			out, ok := s.buffer(len(text) + 5*changing) // At worst, one byte becomes six.

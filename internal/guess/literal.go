@@ -2,17 +2,27 @@ package guess
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
 
-// Each is the work of reading one byte of a literal.
-const (
-	jsonStringWork = 34
-	literalWork    = 14
-)
+// decodeBase64 decodes text in either alphabet, with or without padding and line breaks.
+func decodeBase64(s *search, text []byte) {
+	const copies = 4 // The text is copied for each step below.
+	if !regexp.MustCompile(`^[\w\s+/=-]+$`).Match(head(text)) ||
+		!s.Spend(textWork*int64(len(text))) || !s.allocate(copies*len(text)) {
+		return
+	}
+	digits := strings.NewReplacer("-", "+", "_", "/", "=", "\n", " ", "\n", "\t", "\n").Replace(string(text))
+	if out, err := base64.RawStdEncoding.DecodeString(digits); err == nil { // It skips line breaks.
+		s.offerInner("it matches the body decoded from base64; a gateway or queue encoded it, so decode it before "+
+			"verifying (in AWS Lambda, when isBase64Encoded is true)", out)
+	}
+}
 
 // unquoteJSON reads a body that was encoded as one JSON string. A copy from a log often lacks the outer quotes.
 func unquoteJSON(s *search, text []byte) {
@@ -20,8 +30,8 @@ func unquoteJSON(s *search, text []byte) {
 	if !bare && !hasAnyPrefix(text, `"`) {
 		return
 	}
-	const copies = 4 // These are the quoted text, the decoder's buffer, its string and the result.
-	if !s.Spend(jsonStringWork*int64(len(text))) || !s.allocate(copies*len(text)) || !utf8.Valid(text) {
+	const copies = 4 // They are the quoted text, the decoder's buffer, its string and the result.
+	if !s.Spend(textWork*int64(len(text))) || !s.allocate(copies*len(text)) || !utf8.Valid(text) {
 		return
 	}
 	if bare {
@@ -42,7 +52,7 @@ func unquotePython(s *search, text []byte) {
 	if len(text) < len("b''") || !hasAnyPrefix(text, `b'`, `b"`) || text[len(text)-1] != text[1] {
 		return
 	}
-	out, ok := s.fresh(literalWork*int64(len(text)), len(text))
+	out, ok := s.fresh(textWork*int64(len(text)), len(text))
 	if !ok {
 		return
 	}
@@ -80,7 +90,7 @@ func readNodeBuffer(s *search, text []byte) {
 	default:
 		return
 	}
-	out, ok := s.fresh(literalWork*int64(len(list)), len(list)/2+1)
+	out, ok := s.fresh(textWork*int64(len(list)), len(list)/2+1)
 	if !ok {
 		return
 	}

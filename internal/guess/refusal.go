@@ -13,15 +13,15 @@ const causeUnknown = "unknown"
 // A Refusal is what is known of a request whose signature is wrong.
 type Refusal struct {
 	Scheme        string
-	Standard      bool // The scheme has the labels of Standard Webhooks.
-	Ed25519       bool // The verifier's newest key is an Ed25519 key.
+	Standard      bool // Standard means that the scheme has the labels of Standard Webhooks.
+	Ed25519       bool // Ed25519 means that the verifier's newest key is an Ed25519 key.
 	HasEndpointID bool
 	// SecretsStartWith reports whether the text of every valid secret has the prefix.
 	SecretsStartWith func(prefix string) bool
 
 	Lines    []string       // Lines are those of the signature headers.
 	Entries  []string       // Entries are the signatures in them.
-	Compared bool           // Some entry could be compared with a key.
+	Compared bool           // Compared means that some entry could be compared with a key.
 	Mismatch fault.Finding  // Mismatch is what verifying said.
 	Damage   *fault.Finding // Damage is the result of [Damage].
 }

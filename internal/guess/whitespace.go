@@ -2,24 +2,15 @@ package guess
 
 import (
 	"bytes"
-	"unicode"
 )
 
 const (
 	lf, crlf      = "\n", "\r\n"
 	byteOrderMark = "\ufeff"
-
-	lineWork     = 20       // This is the work of rewriting one line end.
-	trimWork     = 10       // This is the work of trimming one byte.
-	shortPadding = 128      // This much white space is trimmed from either end at almost no cost.
-	maxPadding   = 64 << 10 // No more white space than this is trimmed from either end.
 )
 
 // editWhitespace undoes what editors, shells and proxies do to line ends and to the ends of a body.
 func editWhitespace(s *search) {
-	if !s.Spend(trimWork * shortPadding) {
-		return
-	}
 	body, trimmed := s.body, s.trimmed()
 	for _, edit := range []whitespaceEdit{
 		{how: "without the final newline", text: withoutNewline(body)},
@@ -61,7 +52,7 @@ func (e whitespaceEdit) apply(s *search) ([]byte, bool) {
 	if lines == 0 && e.prefix == "" && e.suffix == "" {
 		return e.text, true
 	}
-	if !s.Spend(2*scanCost(len(e.text)) + lineWork*int64(lines)) {
+	if !s.Spend(2*scanCost(len(e.text)) + textWork*int64(lines)) {
 		return nil, false
 	}
 	out, ok := s.buffer(len(e.prefix) + len(e.text) + lines + len(e.suffix))
@@ -77,33 +68,18 @@ func (e whitespaceEdit) apply(s *search) ([]byte, bool) {
 }
 
 func withoutNewline(b []byte) []byte {
-	switch n := len(b); {
-	case n == 0 || b[n-1] != '\n':
-		return b
-	case n > 1 && b[n-2] == '\r':
-		return b[:n-2]
-	default:
-		return b[:n-1]
+	if line, found := bytes.CutSuffix(b, []byte(lf)); found {
+		return bytes.TrimSuffix(line, []byte("\r"))
 	}
+	return b
 }
 
 func withoutBOM(b []byte) []byte { return bytes.TrimPrefix(b, []byte(byteOrderMark)) }
 
-// trimmed returns the body without a byte order mark and the white space around it. Only long padding is paid
-// for, and it stays if the budget is short.
+// trimmed returns the body without a byte order mark and the white space around it. It pays afterwards, since only
+// trimming shows how much there is.
 func (s *search) trimmed() []byte {
-	text := withoutBOM(s.body)
-	trimmed := trimSpace(text, shortPadding)
-	if len(text)-len(trimmed) > shortPadding/2 && s.Spend(trimWork*int64(min(len(text), 2*maxPadding))) {
-		return trimSpace(text, maxPadding)
-	}
-	return trimmed
-}
-
-// trimSpace is [bytes.TrimSpace] for up to limit bytes at each end.
-func trimSpace(b []byte, limit int) []byte {
-	head := b[:min(len(b), limit)]
-	b = b[len(head)-len(bytes.TrimLeftFunc(head, unicode.IsSpace)):]
-	tail := max(len(b)-limit, 0)
-	return b[:tail+len(bytes.TrimRightFunc(b[tail:], unicode.IsSpace))]
+	text := bytes.TrimSpace(withoutBOM(s.body))
+	s.work = max(s.work-parseWork*int64(len(s.body)-len(text)), 0)
+	return text
 }

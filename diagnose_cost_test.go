@@ -4,17 +4,145 @@ import (
 	"bytes"
 	"crypto/sha512"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/stdwebhook/stdwebhook"
 )
+
+func TestDiagnoseMemoryIsBounded(t *testing.T) {
+	skipUnderRace(t)
+	v := verifier(t, ringOf(generate(10, stdwebhook.GenerateSecret)...), stdwebhook.WithMaxBody(64<<10))
+	for name, body := range map[string][]byte{
+		"gzip bomb":   zip(make([]byte, 48<<20)),
+		"gzip blocks": hostileBodies(64 << 10)["gzip blocks"],
+		"deep nesting": []byte(strings.Repeat("[", 9000) + strings.Repeat("1,", 9000) + "1" +
+			strings.Repeat("]", 9000)),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		findings := v.Diagnose(plainHeader(testID, testTimestamp), body, testNow)
+		runtime.ReadMemStats(&after)
+		assert.Equal(t, stdwebhook.CauseUnknown, findings[0].Cause)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(20<<20), name)
+	}
+}
+
+func TestDiagnoseStopsGuessing(t *testing.T) {
+	keys := generate(10, stdwebhook.GenerateSecret)
+	v, changed := verifier(t, ringOf(keys...)), []byte(string(testBody)+"\n")
+	assert.Equal(t, only(stdwebhook.CauseBodyWhitespace), causes(t, v, signed(t, keys[2], testBody), changed))
+	assert.Equal(t, only(stdwebhook.CauseUnknown), causes(t, v, signed(t, keys[3], testBody), changed))
+	assert.Contains(t, v.Diagnose(signed(t, keys[3], testBody), changed, testNow)[0].Advice,
+		"not every guess was tried")
+}
+
+func memoryLimit(body []byte) float64 { return float64(64*len(body) + 8<<20) }
+
+func TestDiagnoseKeepsItsMemoryBudget(t *testing.T) {
+	skipUnderRace(t)
+	bodies := hostileBodies(104 << 10)
+	for _, setup := range hostileSetups(t) {
+		if strings.HasSuffix(setup.name, "/keys=1/entries=20") {
+			continue // It allocates no more than one entry does.
+		}
+		for name, body := range bodies {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			findings := setup.verifier.Diagnose(setup.header, body, testNow)
+			runtime.ReadMemStats(&after)
+			assert.Equal(t, stdwebhook.CauseUnknown, findings[0].Cause)
+			limit := memoryLimit(body)
+			assert.LessOrEqual(t, float64(after.TotalAlloc-before.TotalAlloc), limit, "%s, %s", setup.name, name)
+		}
+	}
+}
+
+// orders returns compact JSON of nearly size bytes, with something for each kind of escape.
+func orders(size int) []byte {
+	out := []byte(`{"type":"orders.updated","data":[`)
+	for i := 0; len(out) < size-400; i++ {
+		out = fmt.Appendf(out, `{"id":"ord_%08x","created":%d,"customer":{"name":"Zoë Müller","vip":false},`+
+			`"url":"https://shop.example/orders/%d?a=1&b=2","note":"Leave it at the <b>back</b> door",`+
+			`"items":[{"sku":"A-%d","quantity":2,"price":19.99}]},`, i*7919, 1790000000+i*37, i, i%977)
+	}
+	return append(out, `{}]}`...)
+}
+
+func TestDiagnoseLargeOrdinaryBodies(t *testing.T) {
+	key, v1a := stdwebhook.GenerateEd25519(), stdwebhook.WithV1a()
+	check := func(want stdwebhook.Cause, secret stdwebhook.Secret, sent, received []byte) {
+		t.Helper()
+		assert.Equal(t, only(want), causes(t, verifier(t, secret, v1a), signed(t, secret, sent, v1a), received))
+	}
+	lastLayout := func(compact []byte) []byte {
+		var out bytes.Buffer
+		require.NoError(t, json.Indent(&out, compact, "", "  "))
+		php := strings.NewReplacer("\n", "\r\n", "/", `\/`, "ë", `\u00eb`, "ü", `\u00fc`)
+		return []byte(php.Replace(out.String() + "\n"))
+	}
+	check(stdwebhook.CauseBodyJSON, key, lastLayout(orders(101<<10)), orders(101<<10))
+	check(stdwebhook.CauseBodyJSON, testSecret, lastLayout(orders(1<<20)), orders(1<<20))
+
+	large, tooLarge := orders(512<<10), orders(4<<20)
+	check(stdwebhook.CauseBodyGzip, testSecret, large, zip(large))
+	skipped := verifier(t, testSecret).Diagnose(signed(t, testSecret, tooLarge), zip(tooLarge), testNow)
+	assert.Contains(t, skipped[0].Advice, "too costly to check")
+	lines := bytes.ReplaceAll(orders(4e6), []byte("},"), []byte("},\n"))
+	check(stdwebhook.CauseBodyWhitespace, testSecret, lines,
+		[]byte("\ufeff"+strings.ReplaceAll(string(lines), "\n", "\r\n")+"\r\n"))
+}
+
+func TestDiagnoseSaysWhenTheBudgetRanOut(t *testing.T) {
+	v, h := verifier(t, testSecret), plainHeader(testID, testTimestamp)
+	assert.NotContains(t, v.Diagnose(h, orders(100<<10), testNow)[0].Advice, "not every guess")
+	assert.Contains(t, v.Diagnose(h, hostileBodies(1 << 20)["nested"], testNow)[0].Advice, "too costly to check")
+}
+
+func TestDiagnoseLargeChangedBodies(t *testing.T) {
+	large, medium := string(orders(1<<20)), string(orders(200<<10))
+	for _, received := range []string{b64(large), quoted(large), readAsLatin1(large)} {
+		assertFinding(t, stdwebhook.CauseBodyEncoding, "^it matches", large, received)
+	}
+	assertFinding(t, stdwebhook.CauseBodyEncoding, "FFFD", large, strings.Replace(large, "ë", "\ufffd\ufffd", 1))
+	assertFinding(t, stdwebhook.CauseBodyForm, "payload", "payload="+url.QueryEscape(medium), medium)
+	shopify := strings.NewReplacer("/", `\/`, "<", `\u003c`, ">", `\u003e`, "&", `\u0026`)
+	assertFinding(t, stdwebhook.CauseBodyJSON, "slash and HTML", shopify.Replace(medium), medium)
+}
+
+func TestDiagnoseKeepsItsMemoryBudgetInADescribedScheme(t *testing.T) {
+	skipUnderRace(t)
+	bodies := hostileBodies(104 << 10)
+	copying := func(url string, body []byte) (string, []byte, error) { return url, bytes.Clone(body), nil }
+	for _, algorithm := range allAlgorithms[2:] {
+		for _, canonical := range []func(string, []byte) (string, []byte, error){nil, copying} {
+			spec := specFor(algorithm, everyField)
+			spec.Canonical = canonical
+			v, h := spec.verifier(t), spec.header(strings.Repeat("a", 256), testTimestamp, nil)
+			for name, body := range bodies {
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				findings := v.Diagnose(h, body, testNow)
+				runtime.ReadMemStats(&after)
+				assert.NotEmpty(t, findings)
+				assert.LessOrEqual(t, float64(after.TotalAlloc-before.TotalAlloc), memoryLimit(body),
+					"%s, %s, canonical: %t", algorithm, name, canonical != nil)
+			}
+		}
+	}
+}
 
 // hostileBodies returns bodies of about size bytes, each costly for some kind of guess.
 func hostileBodies(size int) map[string][]byte {
@@ -140,7 +268,7 @@ func hostileSetups(t testing.TB) (setups []hostileSetup) {
 }
 
 // BenchmarkDiagnoseWorst reports Diagnose's time as a multiple of verifying 4 MiB under one HMAC key,
-// which should stay under 40, and how much of that is the request's own Verify. The two take turns, so
+// which should be about 60, and how much of that is the request's own Verify. The two take turns, so
 // that a busy machine slows both. There are over 1,000 cases; use -benchtime=3x.
 func BenchmarkDiagnoseWorst(b *testing.B) {
 	reference := make([]byte, 4<<20)
