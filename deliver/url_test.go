@@ -20,6 +20,7 @@ func originOf(to deliver.Endpoint) string {
 
 func TestATypedURLIsSentFaithfully(t *testing.T) {
 	client := newClient(t, deliver.Config{Guard: local})
+	//nolint:gosec // The echo goes to this test.
 	origin := originOf(serve(t, func(w http.ResponseWriter, r *http.Request) { must(io.WriteString(w, r.RequestURI)) }))
 	sent := func(typed string) string {
 		return client.Send(t.Context(), deliver.Endpoint{URL: origin + typed, Signer: signer}, "msg_1", event).Answer
@@ -73,6 +74,7 @@ func TestASignedURLVerifiesAsTyped(t *testing.T) {
 
 func TestAcceptIsSentUnlessTheEndpointHasItsOwn(t *testing.T) {
 	client := newClient(t, deliver.Config{Guard: local, AllowedHeaders: []string{"accept"}})
+	//nolint:gosec // The echo goes to this test.
 	to := serve(t, func(w http.ResponseWriter, r *http.Request) { must(fmt.Fprint(w, r.Header["Accept"])) })
 	assert.Equal(t, "[*/*]", client.Send(t.Context(), to, "msg_1", event).Answer)
 	to.Headers = http.Header{"accept": {"text/plain"}}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
-	"github.com/stdwebhook/stdwebhook/internal/trait"
 )
 
 // A message is a signed request that is ready to post.
@@ -40,8 +39,6 @@ func (k *keyFlags) sign(keys stdwebhook.Keys, id string, body []byte, at time.Ti
 }
 
 func (k *keyFlags) signsForms() bool { return k.provider.Name() == "twilio" }
-
-func signsURL(s stdwebhook.Scheme) bool { return trait.SignsURL(s) }
 
 // splitURL returns what comes before the query, and the query. Package url could respell the first.
 func splitURL(rawURL string) (base, query string) {

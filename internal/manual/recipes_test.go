@@ -120,8 +120,8 @@ func openSigner(sealer *seal.Sealer, column, endpointID string) (*stdwebhook.Sig
 }
 
 type storedKey struct {
-	Text []byte // This is []byte(secret.Reveal()). JSON writes it as base64, and SQL needs a binary column.
-	Raw  bool   // This is secret.IsRaw().
+	Text []byte // Text is []byte(secret.Reveal()). JSON writes it as base64, and SQL needs a binary column.
+	Raw  bool   // Raw is secret.IsRaw().
 }
 
 func (k storedKey) restore() (stdwebhook.Secret, error) {

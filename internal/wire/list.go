@@ -125,13 +125,10 @@ func (l *List) readLine(e *Envelope, line string) {
 // with a comma, and Supabase ends an entry with one. Any other comma stays in its entry, which then decodes
 // as no signature.
 func (e *Envelope) addJoined(field string) {
-	start := 0
-	for at := 0; ; {
-		comma := strings.IndexByte(field[at:], ',')
-		if comma < 0 {
-			break
-		}
-		if at += comma + 1; startsWithLabel(field[at:]) {
+	// The last comma can start no entry, since a label ends with one.
+	start, at := 0, 0
+	for range strings.Count(field, ",") - 1 {
+		if at += strings.IndexByte(field[at:], ',') + 1; startsWithLabel(field[at:]) {
 			e.Add(strings.TrimSuffix(Trim(field[start:at-1]), ","))
 			start = at
 		}
