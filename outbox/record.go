@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxPause = time.Minute // This bounds a slowdown, unless Retry-After asks for more.
+	maxPause = time.Minute // maxPause bounds a slowdown, unless Retry-After asks for more.
 	// An endpoint that waits for its rate or a pause is looked at this often while events arrive.
 	idleHold = time.Second
 
@@ -24,9 +24,9 @@ const (
 
 // A verdict is what a turn's attempts come to. It is worked out afresh if the transaction is tried again.
 type verdict struct {
-	sent    []outgoing // Each Message is as the attempt leaves it.
+	sent    []outgoing // sent holds each Message as its attempt leaves it.
 	changes []change
-	again   bool // The endpoint has more messages due, and is kept for another turn.
+	again   bool // again is set if the endpoint has more messages due, and is kept for another turn.
 }
 
 // A change is a delivery's row after an attempt, and enough of it from before to notice a change by others.

@@ -22,7 +22,7 @@ const (
 	firstBatch, maxBatch = 100, 500
 	maxBatchBytes        = 1 << 20
 
-	troubleWait = 5 * time.Second // This follows a failure of our own, such as a key that does not open.
+	troubleWait = 5 * time.Second // troubleWait follows a failure of our own, such as a key that does not open.
 )
 
 // A turn is one batch of messages to one endpoint. An attempt counts only once it is recorded, so a turn can be
@@ -32,11 +32,11 @@ type turn struct {
 	holder    string
 	to        deliver.Endpoint
 	batch     []outgoing
-	limit     int // This is the most messages that the batch could have had.
+	limit     int // limit is the most messages that the batch could have had.
 	rate      usage
-	notBefore time.Time // The next turn waits for this.
+	notBefore time.Time // notBefore is the earliest time for the next turn.
 	sendUntil time.Time
-	verdict   verdict // This is the last that record tried to commit.
+	verdict   verdict // verdict is the last that record tried to commit.
 }
 
 // outgoing is a pending message and, once it has been sent, its attempt.

@@ -22,7 +22,7 @@ type messageContext struct {
 	message stdwebhook.Message
 	state   delivery.State
 
-	// These are unset in a context from NewContext.
+	// receiver, request, verifier and scope are unset in a context from NewContext.
 	receiver *receiver
 	request  *http.Request
 	verifier *stdwebhook.Verifier
@@ -32,7 +32,7 @@ type messageContext struct {
 	unfinished atomic.Bool
 
 	keyMu sync.Mutex
-	key   string // This is empty until it is needed.
+	key   string // key is empty until it is needed.
 }
 
 func (c *messageContext) Value(key any) any {

@@ -41,7 +41,7 @@ type claim struct {
 	// oldKey is the body's hash, where that is no longer the key. Earlier releases finish the message under it, and
 	// their replicas may be running it, so it is claimed too. It is never finished, which would double the Store.
 	oldKey string
-	waited time.Duration // This is the time spent waiting for the Store so far.
+	waited time.Duration // waited is the time spent waiting for the Store so far.
 	// unfinished is set if the handler's success must not finish the key.
 	unfinished *atomic.Bool
 }
