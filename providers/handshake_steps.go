@@ -34,7 +34,7 @@ var (
 	intercomHandshake    = withoutOptions(handshake.Rules{Unsigned: intercomUnsigned})
 	wooCommerceHandshake = withoutOptions(handshake.Rules{Unsigned: wooCommerceUnsigned})
 	xeroHandshake        = withoutOptions(handshake.Rules{Signed: xeroSigned, Needs401: true, Bodiless: true})
-	zoomHandshake        = withoutOptions(handshake.Rules{Signed: zoomSigned})
+	zoomHandshake        = withoutOptions(handshake.Rules{Signed: zoomSigned, NeedsKey: true})
 	supabaseHandshake    = withoutOptions(handshake.Rules{Needs204: true})
 	metaHandshake        = handshakeSpec{metaOption, metaRules}
 	discordHandshake     = handshakeSpec{discordOption, discordRules}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
@@ -42,68 +40,52 @@ type claim struct {
 	// their replicas may be running it, so it is claimed too. It is never finished, which would double the Store.
 	oldKey string
 	waited time.Duration // waited is the time spent waiting for the Store so far.
-	// unfinished is set if the handler's success must not finish the key.
-	unfinished *atomic.Bool
 }
 
-// serveOnce runs the handler for a verified message unless it has run or is running.
-func (rc *receiver) serveOnce(w http.ResponseWriter, r *http.Request, e Event) {
-	c, err := rc.newClaim(r, e)
-	if err != nil {
-		e.Kind, e.Status, e.Err = Unavailable, http.StatusServiceUnavailable, err
-		rc.respond(w, r, e, keyFailed)
-		return
-	}
-	rc.serveClaim(w, r, e, c)
-}
-
-// filtered reports whether a Store holds a claim on the message.
-func (c *messageContext) filtered() bool { return c.receiver != nil && c.receiver.Store != nil }
-
-// serveOnceForType filters h's duplicates under a key that also holds the type. No message has such a key, since
-// theirs start with a digit.
-func (c *messageContext) serveOnceForType(w http.ResponseWriter, r *http.Request, eventType string, h http.Handler) {
-	inner := *c.receiver
-	inner.next, inner.HandlerTimeout = h, 0
-	key := fmt.Sprintf("type:%x:%s", sha256.Sum256([]byte(eventType)), c.key)
-	inner.serveClaim(w, r, Event{Scope: c.scope, Verifier: c.verifier, Message: c.message},
-		claim{key: key, token: rand.Text(), unfinished: new(atomic.Bool)})
-}
-
-// serveClaim runs the handler if it can make the claim, and otherwise responds with the reason.
-func (rc *receiver) serveClaim(w http.ResponseWriter, r *http.Request, e Event, c claim) {
-	e.Status = http.StatusServiceUnavailable
-	claimed, done, err := rc.acquire(r, &c)
-	switch {
-	case err != nil:
-		e.Kind, e.Err = StoreFailed, fmt.Errorf("receive: claiming the message: %w", err)
-		rc.respond(w, r, e, storeFailed)
-	case done:
-		e.Kind, e.Status = Duplicate, rc.successStatus()
-		rc.respond(w, r, e, alreadyFinished)
-	case !claimed:
-		// A 2xx here would lose the message if the run in progress failed.
-		e.Kind = Running
-		w.Header().Set("Retry-After", strconv.FormatInt(int64((rc.Lease-1)/time.Second)+1, 10))
-		rc.respond(w, r, e, stillRunning)
-	default:
-		rc.runClaimed(w, r, e, c)
-	}
-}
-
-func (rc *receiver) newClaim(r *http.Request, e Event) (claim, error) {
-	key, err := KeyFromContext(r.Context())
+func (x *exchange) newClaim() (claim, error) {
+	key, err := x.scopedKey()
 	if err != nil {
 		return claim{}, err
 	}
-	c := claim{key: key, token: rand.Text(), unfinished: &messageContextOf(r.Context()).unfinished}
-	scheme := e.Verifier.Scheme()
-	if rc.Key == nil && (scheme == stdwebhook.Stripe() || scheme == stdwebhook.Paddle()) {
-		if byHash := scoped(rc.Scope, e.Scope, e.Message.DedupeKey()); byHash != key {
+	c := claim{key: key, token: rand.Text()}
+	scheme, rc := x.verifier.Scheme(), x.receiver
+	if rc.Key == nil && x.hasRequestKey() && (scheme == stdwebhook.Stripe() || scheme == stdwebhook.Paddle()) {
+		if byHash := scoped(rc.Scope, x.scope, x.message.DedupeKey()); byHash != key {
 			c.oldKey = byHash
 		}
 	}
 	return c, nil
+}
+
+// serveOnce calls run unless the message has run or is running. It finishes the message if run reports true, and
+// otherwise releases it, even after a panic.
+func (x *exchange) serveOnce(w http.ResponseWriter, r *http.Request, c claim, run func() bool) {
+	rc := x.receiver
+	switch claimed, done, err := rc.acquire(r, &c); {
+	case err != nil:
+		err = fmt.Errorf("receive: claiming the message: %w", err)
+		x.respond(w, r, Event{Kind: StoreFailed, Status: http.StatusServiceUnavailable, Err: err}, storeFailed)
+		return
+	case done:
+		x.respond(w, r, Event{Kind: Duplicate, Status: rc.successStatus()}, alreadyFinished)
+		return
+	case !claimed:
+		// A 2xx here would lose the message if the run in progress failed.
+		w.Header().Set("Retry-After", strconv.FormatInt(int64((rc.Lease-1)/time.Second)+1, 10))
+		x.respond(w, r, Event{Kind: Running, Status: http.StatusServiceUnavailable}, stillRunning)
+		return
+	}
+	succeeded, start := false, time.Now()
+	defer func() {
+		overran := time.Since(start) >= rc.Lease
+		if err := rc.settleClaim(r, c, succeeded); err != nil {
+			x.notify(r, Event{Kind: StoreFailed, Err: err})
+		}
+		if overran {
+			x.notify(r, Event{Kind: Overran})
+		}
+	}()
+	succeeded = run()
 }
 
 // acquire claims all of c's keys or none.
@@ -137,24 +119,6 @@ func (rc *receiver) claimKey(ctx context.Context, key, token string) (claimed, d
 		_ = rc.backlog.settle(ctx, settlement{key: key, token: token})
 	}
 	return claimed, done, err
-}
-
-// runClaimed runs the handler, and settles the claim even if it panics.
-func (rc *receiver) runClaimed(w http.ResponseWriter, r *http.Request, e Event, c claim) {
-	succeeded, start := false, time.Now()
-	defer func() {
-		overran := time.Since(start) >= rc.Lease
-		e.Status = 0
-		if err := rc.settleClaim(r, c, succeeded); err != nil {
-			e.Kind, e.Err = StoreFailed, err
-			rc.OnEvent(r, e)
-		}
-		if overran {
-			e.Kind, e.Err = Overran, nil
-			rc.OnEvent(r, e)
-		}
-	}()
-	succeeded = rc.runHandler(w, r, e) && !c.unfinished.Load()
 }
 
 func (rc *receiver) settleClaim(r *http.Request, c claim, succeeded bool) error {

@@ -13,8 +13,8 @@ type EventKind string
 const (
 	// Refused is a request that failed verification, was too large, or named no endpoint.
 	Refused EventKind = "refused"
-	// Unavailable is a request that got a 503 because the lookup, the key or reading the body failed,
-	// or because it ended before the handler wrote a status.
+	// Unavailable is a request that got a 503 because the lookup, Config.Authenticate, the key or reading the body
+	// failed, or because it ended before the handler wrote a status.
 	Unavailable EventKind = "unavailable"
 	// Duplicate is a repeat of a finished message.
 	Duplicate EventKind = "duplicate"
@@ -29,6 +29,7 @@ const (
 	// UnknownType is an event whose type has no handler in a [Mux]. Err names the type.
 	UnknownType EventKind = "unknown_type"
 	// Undecodable is an event in which a [Mux] found no type, or whose body does not fit its handler's argument.
+	// It is also a request that Config.Split failed on.
 	Undecodable EventKind = "undecodable"
 )
 
@@ -42,7 +43,8 @@ type Event struct {
 	Err error
 	// Scope is the one that Config.Lookup returned.
 	Scope string
-	// Verifier is the one that checked the request, for calling Diagnose. It may be nil.
+	// Verifier is the one that checked the request, for calling Diagnose. It may be nil, and is with
+	// Config.Authenticate.
 	Verifier *stdwebhook.Verifier
 	// Message is zero unless the request verified.
 	Message stdwebhook.Message

@@ -17,42 +17,24 @@ type HandlerFunc func(ctx context.Context, m stdwebhook.Message) error
 
 // ServeHTTP calls f with the request's context and its verified message.
 func (f HandlerFunc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := messageContextOf(r.Context())
-	if c == nil {
+	x := exchangeOf(r.Context())
+	if x == nil {
 		refuseOutsideMiddleware(w, r)
 		return
 	}
-	if err := f(r.Context(), c.message); err != nil {
+	if err := f(r.Context(), x.message); err != nil {
 		end := handlerFailed
 		if cause := ended(r.Context()); cause != nil && errors.Is(err, cause) {
 			end = endingOf(cause)
 		}
-		c.respond(w, r, Event{Kind: HandlerFailed, Status: http.StatusInternalServerError, Err: err}, end)
+		x.respond(w, r, Event{Kind: HandlerFailed, Status: http.StatusInternalServerError, Err: err}, end)
 		return
 	}
-	w.WriteHeader(c.successStatus())
+	x.receiver.writeSuccess(w)
 }
 
 // refuseOutsideMiddleware logs the mistake, since there is no Config.OnEvent to report it to.
 func refuseOutsideMiddleware(w http.ResponseWriter, r *http.Request) {
 	logHandlerEvent(r, Event{Kind: HandlerFailed, Status: http.StatusInternalServerError, Err: errOutsideMiddleware})
-	writeStatus(w, http.StatusInternalServerError)
-}
-
-func (c *messageContext) successStatus() int {
-	if c.receiver == nil {
-		return http.StatusOK
-	}
-	return c.receiver.successStatus()
-}
-
-// respond reports e, which happened inside the handler, and writes its status.
-func (c *messageContext) respond(w http.ResponseWriter, r *http.Request, e Event, end ending) {
-	if c.receiver == nil {
-		logHandlerEvent(r, e)
-		writeStatus(w, e.Status)
-		return
-	}
-	e.Scope, e.Verifier, e.Message = c.scope, c.verifier, c.message
-	c.receiver.respond(w, r, e, end)
+	new(Config).writeStatus(w, http.StatusInternalServerError)
 }

@@ -34,6 +34,9 @@ func (c *Config) checkHandshake() error {
 	case rules.Provider != "" && c.Verifier != nil && c.Verifier.Scheme() != rules.Scheme:
 		return fmt.Errorf("receive: Config.Handshake is for %s, but Config.Verifier has another scheme, %s; "+
 			"make both from the same Provider", rules.Provider, c.Verifier.Scheme())
+	case rules.NeedsKey && c.Authenticate != nil:
+		return fmt.Errorf("receive: the handshake of %s needs the key in Config.Verifier, not Config.Authenticate",
+			rules.Provider)
 	case rules.Needs401 && c.RejectStatus != 0 && c.RejectStatus != http.StatusUnauthorized:
 		return fmt.Errorf("receive: %s checks that a bad signature gets 401; leave Config.RejectStatus unset",
 			rules.Provider)
@@ -43,8 +46,8 @@ func (c *Config) checkHandshake() error {
 
 // serveUnsignedHandshake reports whether it responded. A request with a signature, valid or not, is left to the
 // verifier, so that no signed event is taken for a handshake.
-func (rc *receiver) serveUnsignedHandshake(w http.ResponseWriter, r *http.Request, e Event) bool {
-	rules := rc.handshakeRules()
+func (x *exchange) serveUnsignedHandshake(w http.ResponseWriter, r *http.Request) bool {
+	rules := x.receiver.handshakeRules()
 	if rules.Unsigned == nil {
 		return false
 	}
@@ -54,26 +57,24 @@ func (rc *receiver) serveUnsignedHandshake(w http.ResponseWriter, r *http.Reques
 			return false
 		}
 	}
-	return rc.serveHandshake(w, r, e, rules.Unsigned)
+	return x.serveHandshake(w, r, rules.Unsigned)
 }
 
 // serveHandshake reports whether it responded. It skips an endpoint that Lookup gave another provider's scheme.
-func (rc *receiver) serveHandshake(w http.ResponseWriter, r *http.Request, e Event, step handshake.Step) bool {
-	if step == nil || e.Verifier != nil && e.Verifier.Scheme() != rc.handshakeRules().Scheme {
+func (x *exchange) serveHandshake(w http.ResponseWriter, r *http.Request, step handshake.Step) bool {
+	if step == nil || x.verifier != nil && x.verifier.Scheme() != x.receiver.handshakeRules().Scheme {
 		return false
 	}
-	response, err := step(handshake.Request{Request: r, Scope: e.Scope, Verifier: e.Verifier, Message: e.Message})
+	response, err := step(handshake.Request{Request: r, Scope: x.scope, Verifier: x.verifier, Message: x.message})
 	switch {
 	case errors.Is(err, handshake.ErrInvalid):
-		e.Kind, e.Status, e.Err = Refused, rc.RejectStatus, err
-		rc.respond(w, r, e, invalidHandshake)
+		x.respond(w, r, Event{Kind: Refused, Status: x.receiver.RejectStatus, Err: err}, invalidHandshake)
 	case err != nil:
-		e.Kind, e.Status, e.Err = Unavailable, http.StatusServiceUnavailable, err
-		rc.respond(w, r, e, lookupFailed)
+		x.respond(w, r, Event{Kind: Unavailable, Status: http.StatusServiceUnavailable, Err: err}, lookupFailed)
 	case response == nil:
 		return false
 	default:
-		rc.note(r, providerHandshake)
+		x.note(providerHandshake)
 		w.Header().Set("Content-Type", response.ContentType)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.WriteHeader(response.Status)
@@ -85,15 +86,15 @@ func (rc *receiver) serveHandshake(w http.ResponseWriter, r *http.Request, e Eve
 }
 
 // serveChallenge responds to the challenge of Standard Webhooks, or returns why it did not.
-func (rc *receiver) serveChallenge(w http.ResponseWriter, r *http.Request, v *stdwebhook.Verifier) error {
-	if rc.DisableChallenge {
+func (x *exchange) serveChallenge(w http.ResponseWriter, r *http.Request) error {
+	if x.receiver.DisableChallenge {
 		return fmt.Errorf("%w, and Config.DisableChallenge is set", stdwebhook.ErrChallenge)
 	}
-	response, err := v.AnswerChallenge(r.Header.Get(stdwebhook.HeaderChallenge))
+	response, err := x.verifier.AnswerChallenge(r.Header.Get(stdwebhook.HeaderChallenge))
 	if err != nil {
 		return fmt.Errorf("%w that this verifier cannot respond to: %w", stdwebhook.ErrChallenge, err)
 	}
-	rc.note(r, standardChallenge)
+	x.note(standardChallenge)
 	w.Header().Set(stdwebhook.HeaderChallengeResponse, response)
 	w.WriteHeader(http.StatusNoContent)
 	return nil

@@ -2,6 +2,7 @@ package receive
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,10 +27,9 @@ import (
 //
 // Outside the middleware every request gets 500. To test a Mux, use [NewContext].
 type Mux struct {
-	// EventType finds the type of a verified event, or reports false. By default it is the string in the body's
-	// top-level field "type", spelled in lower case. For a provider that puts it elsewhere, use its method:
-	//
-	//	mux := &receive.Mux{EventType: github.EventType}
+	// EventType finds the type of a verified event, or reports false. Leave it nil to use Config.EventType, so that
+	// one Mux can serve several providers. With neither, the type is the string in the body's top-level field
+	// "type", spelled in lower case.
 	//
 	// A type in a header, as GitHub's is, is not signed. Whoever replays a captured request can send it to any
 	// of the handlers, so each must check that the body fits its type, and Config.Key must hold the type.
@@ -71,73 +71,86 @@ func On[T any](m *Mux, eventType string, f func(ctx context.Context, event T) er
 
 // ServeHTTP calls the handler for the verified message's type.
 func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := messageContextOf(r.Context())
-	if c == nil {
+	x := exchangeOf(r.Context())
+	if x == nil {
 		refuseOutsideMiddleware(w, r)
 		return
 	}
-	eventType, handler, err := m.pick(r.Header, c.message.Body)
+	eventType, handler, err := m.pick(x, r.Header)
 	switch {
 	case err != nil:
-		c.respond(w, r, Event{Kind: Undecodable, Status: http.StatusInternalServerError, Err: err}, undecodable)
+		x.respond(w, r, Event{Kind: Undecodable, Status: http.StatusInternalServerError, Err: err}, undecodable)
 	case handler != nil:
 		handler.ServeHTTP(w, r)
 	default:
-		m.serveUnknown(w, r, c, eventType)
+		m.serveUnknown(w, r, x, eventType)
 	}
 }
 
 // serveUnknown responds to an event whose type has no handler. If the type is not in the signed body, the request
 // may be a changed copy of one that does have a handler, so it must leave that one's key unfinished.
-func (m *Mux) serveUnknown(w http.ResponseWriter, r *http.Request, c *messageContext, eventType string) {
+func (m *Mux) serveUnknown(w http.ResponseWriter, r *http.Request, x *exchange, eventType string) {
 	unsigned := false
-	if c.filtered() {
-		inBody, _ := m.typeOf(http.Header{}, c.message.Body)
+	if x.receiver.Store != nil {
+		inBody, _ := x.findType(m.EventType, http.Header{})
 		unsigned = inBody != eventType
-		c.unfinished.Store(unsigned)
+		x.unfinished.Store(unsigned)
 	}
 	switch {
 	case m.Fallback == nil:
 		err := errors.New("receive: no handler for event type " + fault.Printable(`"`+eventType+`"`))
-		c.respond(w, r, Event{Kind: UnknownType, Status: c.successStatus(), Err: err}, unknownType)
+		x.respond(w, r, Event{Kind: UnknownType, Status: x.receiver.successStatus(), Err: err}, unknownType)
 	case unsigned:
-		c.serveOnceForType(w, r, eventType, m.Fallback)
+		c := claim{key: keyForType(x.key, eventType), token: rand.Text()}
+		x.serveOnce(w, r, c, func() bool { return x.run(m.Fallback, w, r) })
 	default:
 		m.Fallback.ServeHTTP(w, r)
 	}
 }
 
 // pick returns the event's type and its handler, which is nil if there is none.
-func (m *Mux) pick(h http.Header, body []byte) (string, HandlerFunc, error) {
-	eventType, err := m.typeOf(h, body)
+func (m *Mux) pick(x *exchange, h http.Header) (string, HandlerFunc, error) {
+	eventType, err := x.findType(m.EventType, h)
 	if err != nil {
 		return "", nil, err
 	}
+	x.mu.Lock()
+	x.routedAs = eventType
+	x.mu.Unlock()
 	m.mu.RLock()
 	decode := m.routes[eventType]
 	m.mu.RUnlock()
 	if decode == nil {
 		return eventType, nil, nil
 	}
-	handler, err := decode(body)
+	handler, err := decode(x.message.Body)
 	return eventType, handler, err
 }
 
-func (m *Mux) typeOf(h http.Header, body []byte) (string, error) {
-	if m.EventType != nil {
-		if eventType, ok := m.EventType(h, body); ok && eventType != "" {
+// findType returns a stored delivery's type, or else asks the first that is set of find and Config.EventType, or
+// else reads the body's "type".
+func (x *exchange) findType(find func(http.Header, []byte) (string, bool), h http.Header) (string, error) {
+	if x.stored != nil && x.stored.Type != "" {
+		return x.stored.Type, nil
+	}
+	setting := "Mux.EventType"
+	if find == nil {
+		find, setting = x.receiver.EventType, "Config.EventType"
+	}
+	if find != nil {
+		if eventType, ok := find(h, x.message.Body); ok && eventType != "" {
 			return eventType, nil
 		}
-		return "", errors.New("receive: Mux.EventType found no event type in the request")
+		return "", errors.New("receive: " + setting + " found no event type in the request")
 	}
 	var fields map[string]json.RawMessage // A struct would also match "Type".
-	if err := json.Unmarshal(body, &fields); err != nil {
+	if err := json.Unmarshal(x.message.Body, &fields); err != nil {
 		return "", fmt.Errorf("receive: the body is not a JSON object, so it has no event type: %w", err)
 	}
 	var eventType string
 	if json.Unmarshal(fields["type"], &eventType) != nil || eventType == "" {
 		return "", errors.New(`receive: the body's "type" is missing, empty or not a string; ` +
-			"set Mux.EventType if the sender puts the event type elsewhere")
+			"set Mux.EventType or Config.EventType if the sender puts the event type elsewhere")
 	}
 	return eventType, nil
 }

@@ -1,19 +1,22 @@
 // Package receive is net/http middleware that lets only verified webhooks reach
 // a handler. Given a [Store], it also filters duplicates.
 //
-// Call [Middleware] with a [Config], and wrap a [Mux], a [HandlerFunc], or any
-// http.Handler that reads the message with [FromContext].
+// Call [Middleware] with a [Config], which package providers can fill in, and wrap a [Mux], a [HandlerFunc], or any
+// http.Handler that reads the message with [FromContext]. To handle an event later, store its [Delivery].
+//
+// A request goes one way: it is authenticated, checked for a handshake, and split into events. Each event then gets
+// its key, is claimed in the Store, and is handled.
 //
 // A handler can still run more than once for a message: after it fails, after a crash, when it outlasts its
 // lease, or when the Store has forgotten the message. Package inbox makes SQL writes happen exactly once.
 package receive
 
 import (
-	"errors"
-	"fmt"
+	"bytes"
 	"io"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/stdwebhook/stdwebhook"
 )
@@ -22,12 +25,12 @@ import (
 // message with [FromContext] and the same bytes in r.Body. Other requests get:
 //
 //   - Config.RejectStatus, for a bad signature or timestamp or an unknown endpoint
-//   - 413, for a body over the verifier's limit
+//   - 413, for a body over the limit, or a batch of more than 10,000 events
 //   - 204, with the response, for an endpoint challenge, unless Config.DisableChallenge is set
 //   - what the provider expects, for the handshake in Config.Handshake
 //   - 200, for a duplicate of a finished message
-//   - 503, for a duplicate of one still running, and when the lookup, the claim or
-//     reading the body fails, since some senders do not retry a 4xx
+//   - 503, for a duplicate of one still running, and when the lookup, the claim,
+//     Config.Authenticate or reading the body fails, since some senders do not retry a 4xx
 //
 // A handler that writes nothing has responded 200, unless the request was cancelled
 // or is past its deadline; the sender then gets 503, with or without a Store. See
@@ -69,129 +72,80 @@ type receiver struct {
 }
 
 func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{Context: r.Context(), receiver: rc, request: r, received: time.Now()}
 	if rc.OnResult != nil {
-		rc.serveAndReport(w, r)
+		x.serveAndReport(w, r)
 		return
 	}
-	rc.serve(w, r)
+	x.serve(w, r)
 }
 
-func (rc *receiver) serve(w http.ResponseWriter, r *http.Request) {
-	e, found := rc.findEndpoint(w, r)
-	if !found {
-		return
+// serve takes a request through its steps. Each reports whether to go on, and has responded if not.
+func (x *exchange) serve(w http.ResponseWriter, r *http.Request) {
+	rules := x.receiver.handshakeRules()
+	if x.findEndpoint(w, r) && !x.serveUnsignedHandshake(w, r) && x.authenticate(w, r) &&
+		!x.serveHandshake(w, r, rules.Signed) {
+		x.serveEvents(w, r)
 	}
-	rc.noteScheme(r, e.Verifier)
-	if rc.serveUnsignedHandshake(w, r, e) {
-		return
-	}
-
-	e.Message, e.Err = e.Verifier.VerifyRequest(r)
-	if errors.Is(e.Err, stdwebhook.ErrChallenge) {
-		if e.Err = rc.serveChallenge(w, r, e.Verifier); e.Err == nil {
-			return
-		}
-	}
-	if e.Err != nil {
-		var end ending
-		e.Kind, e.Status, end = rc.classify(e.Err)
-		rc.respond(w, r, e, end)
-		return
-	}
-	rc.noteVerifiedScope(r, e.Scope)
-	if rc.serveHandshake(w, r, e, rc.handshakeRules().Signed) {
-		return
-	}
-
-	c := &messageContext{Context: r.Context(), message: e.Message, receiver: rc, verifier: e.Verifier, scope: e.Scope}
-	r = r.WithContext(c)
-	c.request = r
-	if rc.Store == nil {
-		rc.runHandler(w, r, e)
-		return
-	}
-	rc.serveOnce(w, r, e)
 }
 
-// findEndpoint returns an event with the endpoint's verifier and scope, or else responds and reports false.
-func (rc *receiver) findEndpoint(w http.ResponseWriter, r *http.Request) (e Event, found bool) {
-	if rc.Lookup == nil {
-		return Event{Verifier: rc.Verifier}, true
+// serveEvent gives one verified event its key and its claim, and handles it.
+func (x *exchange) serveEvent(w http.ResponseWriter, r *http.Request) {
+	r = r.WithContext(x)
+	if x.receiver.Verifier == nil && x.receiver.Lookup == nil || x.whole != nil {
+		setBody(r, x.message.Body) // VerifyRequest has done this for a whole request.
 	}
-	if e.Verifier, e.Scope, e.Err = rc.Lookup(r); e.Err == nil && e.Verifier == nil {
-		e.Err = errors.New("no verifier and no error; return ErrUnknownEndpoint if there is no such endpoint")
+	if x.whole == nil {
+		x.request = r
 	}
-	if e.Err == nil {
-		if rc.decoy != nil {
-			rc.decoy.Store(e.Verifier)
-		}
-		return e, true
-	}
-	if e.Err = fmt.Errorf("receive: Lookup: %w", e.Err); errors.Is(e.Err, ErrUnknownEndpoint) {
-		rc.refuseUnknown(w, r, e)
-	} else {
-		e.Kind, e.Status = Unavailable, http.StatusServiceUnavailable
-		rc.respond(w, r, e, lookupFailed)
-	}
-	return e, false
-}
-
-// refuseUnknown gives a request for an unknown endpoint what an invalid request would get from a known one.
-func (rc *receiver) refuseUnknown(w http.ResponseWriter, r *http.Request, e Event) {
-	if rc.serveUnsignedHandshake(w, r, Event{}) {
+	if x.receiver.Store == nil {
+		x.runHandler(w, r)
 		return
 	}
-	e.Kind, e.Status = Refused, rc.RejectStatus
-	if rc.decoy != nil {
-		// A known endpoint reads the body, and gives 413 or 503 for one that is too large or cut short. The decoy
-		// only picks the status: a request that it accepts is still refused.
-		if _, err := rc.decoy.Load().VerifyRequest(r); err != nil {
-			_, e.Status, _ = rc.classify(err)
-		}
+	c, err := x.newClaim()
+	if err != nil {
+		x.respond(w, r, Event{Kind: Unavailable, Status: http.StatusServiceUnavailable, Err: err}, keyFailed)
+		return
 	}
-	rc.respond(w, r, e, unknownEndpoint)
+	x.serveOnce(w, r, c, func() bool { return x.runHandler(w, r) && !x.unfinished.Load() })
 }
 
-// sendersFaults are the errors that a retry of the same request would not fix.
-var sendersFaults = []struct {
-	err error
-	end ending
-}{
-	{stdwebhook.ErrChallenge, invalidHandshake},
-	{stdwebhook.ErrMissingHeader, missingHeader},
-	{stdwebhook.ErrInvalidHeader, invalidHeader},
-	{stdwebhook.ErrTooOld, tooOld},
-	{stdwebhook.ErrTooNew, tooNew},
-	{stdwebhook.ErrNoMatch, noMatch},
+func setBody(r *http.Request, body []byte) {
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 }
 
-func (rc *receiver) classify(err error) (EventKind, int, ending) {
-	if errors.Is(err, stdwebhook.ErrBodyTooLarge) {
-		return Refused, http.StatusRequestEntityTooLarge, bodyTooLarge
-	}
-	// Beside ErrNoMatch, ErrUnexpectedEOF means that the body was read before it got here.
-	if !errors.Is(err, io.ErrUnexpectedEOF) {
-		for _, fault := range sendersFaults {
-			if errors.Is(err, fault.err) {
-				return Refused, rc.RejectStatus, fault.end
-			}
-		}
-	}
-	return Unavailable, http.StatusServiceUnavailable, readFailed
+// notify passes e to Config.OnEvent, with what is known of the request.
+func (x *exchange) notify(r *http.Request, e Event) {
+	e.Scope, e.Verifier, e.Message = x.scope, x.verifier, x.message
+	x.receiver.OnEvent(r, e)
 }
 
 // respond reports e and responds instead of the handler.
-func (rc *receiver) respond(w http.ResponseWriter, r *http.Request, e Event, end ending) {
-	rc.note(r, end)
-	rc.OnEvent(r, e)
+func (x *exchange) respond(w http.ResponseWriter, r *http.Request, e Event, end ending) {
+	x.note(end)
+	x.notify(r, e)
 	if e.Status == http.StatusRequestEntityTooLarge && r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close") // Otherwise net/http keeps reading before it responds.
 	}
-	if rc.handshakeRules().Bodiless || e.Status == http.StatusNoContent {
-		w.WriteHeader(e.Status)
-		return
-	}
-	writeStatus(w, e.Status)
+	x.receiver.writeStatus(w, e.Status)
 }
 
-func writeStatus(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) }
+// writeStatus writes a response that holds no detail.
+func (c *Config) writeStatus(w http.ResponseWriter, status int) {
+	switch rules := c.handshakeRules(); {
+	case rules.Bodiless || status == http.StatusNoContent:
+		w.WriteHeader(status)
+	case status == http.StatusOK && rules.SuccessBody != "":
+		c.writeSuccess(w)
+	default:
+		http.Error(w, http.StatusText(status), status)
+	}
+}
+
+// writeSuccess responds to a request whose events are all handled.
+func (c *Config) writeSuccess(w http.ResponseWriter) {
+	w.WriteHeader(c.successStatus())
+	if body := c.handshakeRules().SuccessBody; body != "" {
+		_, _ = io.WriteString(w, body)
+	}
+}

@@ -10,13 +10,18 @@ import (
 	"time"
 )
 
-// runHandler reports whether the handler succeeded. If it did not, a 2xx that is not yet sent is suppressed.
-func (rc *receiver) runHandler(w http.ResponseWriter, r *http.Request, e Event) bool {
-	if rc.HandlerTimeout > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), rc.HandlerTimeout)
+// runHandler runs the wrapped handler within Config.HandlerTimeout.
+func (x *exchange) runHandler(w http.ResponseWriter, r *http.Request) bool {
+	if timeout := x.receiver.HandlerTimeout; timeout > 0 {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), timeout)
 		defer cancel()
 		r = r.WithContext(ctx)
 	}
+	return x.run(x.receiver.next, w, r)
+}
+
+// run reports whether h succeeded. If it did not, a 2xx that is not yet sent is suppressed.
+func (x *exchange) run(h http.Handler, w http.ResponseWriter, r *http.Request) bool {
 	recorder, returned := &statusRecorder{ResponseWriter: w}, false
 	defer func() {
 		if !returned && recorder.status/100 == 2 {
@@ -24,16 +29,15 @@ func (rc *receiver) runHandler(w http.ResponseWriter, r *http.Request, e Event) 
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Unix(1, 0))
 		}
 	}()
-	rc.next.ServeHTTP(recorder, r)
+	h.ServeHTTP(recorder, r)
 	returned = true
 	if recorder.status != 0 {
 		return recorder.status/100 == 2
 	}
 	err := ended(r.Context())
 	if err != nil {
-		e.Kind, e.Status = Unavailable, http.StatusServiceUnavailable
-		e.Err = fmt.Errorf("receive: the handler wrote no status, and the request had ended: %w", err)
-		rc.respond(w, r, e, endingOf(err))
+		cause := fmt.Errorf("receive: the handler wrote no status, and the request had ended: %w", err)
+		x.respond(w, r, Event{Kind: Unavailable, Status: http.StatusServiceUnavailable, Err: cause}, endingOf(err))
 	}
 	return err == nil
 }
@@ -63,9 +67,11 @@ type statusRecorder struct {
 	status int
 }
 
+// isFinal reports whether no other status can follow this one.
+func isFinal(status int) bool { return status/100 != 1 || status == http.StatusSwitchingProtocols }
+
 func (s *statusRecorder) note(status int) {
-	informational := status/100 == 1 && status != http.StatusSwitchingProtocols
-	if s.status == 0 && !informational {
+	if s.status == 0 && isFinal(status) {
 		s.status = status
 	}
 }

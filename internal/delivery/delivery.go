@@ -1,12 +1,21 @@
-// Package delivery holds the state of one received request, which package receive creates and package inbox uses.
+// Package delivery holds what package receive shares about a received event with packages inbox and providers.
 package delivery
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
+
+	"github.com/stdwebhook/stdwebhook/internal/fault"
 )
 
-// A State belongs to one verified request, or to one context from receive.NewContext.
+// MaxEvents limits the events in one request. The largest batches that providers send hold a few thousand.
+const MaxEvents = 10_000
+
+// ErrTooManyEvents is the refusal of a request that holds more than MaxEvents.
+var ErrTooManyEvents error = fault.BodyTooLarge.Because(fmt.Sprintf("it holds more than %d events", MaxEvents), "")
+
+// A State belongs to one verified event, or to one call of receive.Dispatch or receive.NewContext.
 type State struct {
 	// Recorded is set while the inbox is recording the message's key, and stays set if that succeeds.
 	Recorded atomic.Bool

@@ -43,6 +43,9 @@ type Rules struct {
 	Bodiless bool
 	// Needs204 means that the provider wants 204 for an event that succeeded.
 	Needs204 bool
+	NeedsKey bool // NeedsKey is set if Signed uses the key of Request.Verifier.
+	// SuccessBody is the body that the provider wants in a 200 for an event, if it wants one.
+	SuccessBody string
 }
 
 // A Handshake hides its rules from the programs that pass it from one package to the other.
