@@ -24,8 +24,9 @@ import (
 
 var (
 	errZeroInbox  = errors.New("inbox: the Inbox has no database; make it with inbox.New")
-	errSecondCall = errors.New("inbox: Do or Record was already called for this request, so this call's work " +
-		"would be skipped as a duplicate; do all of a message's work, such as a loop over a batch, in one call")
+	errSecondCall = errors.New("inbox: Do or Record was already called for this event, so this call's work " +
+		"would be skipped as a duplicate; do all of an event's work in one call, " +
+		"and set receive.Config.Split to give each event of a batch its own record")
 )
 
 // Config sets up an [Inbox].
@@ -76,15 +77,16 @@ func (b *Inbox) isZero() bool { return b == nil || b.db == nil }
 
 // Do records the key of the message in ctx and runs f in one transaction, so that both commit or neither does.
 // For a message that is already recorded it returns nil without calling f. A concurrent duplicate waits for the
-// first one's result, and runs f if that one rolled back. Return Do's error from the handler, so that the sender
-// retries.
+// first one's result, and runs f if that one rolled back. Copies in one process hold one connection between them.
+// Return Do's error from the handler, so that the sender retries.
 //
 // The function f must write through tx alone, return every database error, and leave Commit and Rollback to Do.
 // It runs at most once per call, at the database's default isolation level. Its error is returned as it is, and
 // its panic continues after the rollback.
 //
-// Outside [receive.Middleware], Do is an error. So is a second call for one request, unless the first has failed:
-// in a loop over a batch, it would silently skip all but the first item.
+// Do is an error outside [receive.Middleware] and [receive.Dispatch], and for an event with no key. So is a second
+// call for one event, unless the first has failed, since its work would be skipped. For a batch, Split in
+// [receive.Config] gives each event its own call and record.
 func (b *Inbox) Do(ctx context.Context, f func(tx *sql.Tx) error) error {
 	key, state, err := b.message(ctx)
 	if err != nil {
@@ -98,7 +100,9 @@ func (b *Inbox) Do(ctx context.Context, f func(tx *sql.Tx) error) error {
 	}
 	succeeded := false
 	defer func() { state.Recorded.Store(succeeded) }()
-	err = b.inTurn(ctx, func() error { return b.transact(ctx, key, f) })
+	err = b.alone(ctx, key, func() error {
+		return b.inTurn(ctx, func() error { return b.transact(ctx, key, f) })
+	})
 	succeeded = err == nil
 	return err
 }
@@ -183,8 +187,8 @@ func (b *Inbox) commit(ctx context.Context, tx *sql.Tx, key []byte) error {
 // the work. After an error, roll back. Never run the query on a pool: the key would commit before the work, and
 // a failure between them would lose the message.
 //
-// Record may be called again after a rollback. If that later call finds a duplicate it is an error, since a loop
-// over a batch looks the same.
+// Record may be called again after a rollback. If that later call finds a duplicate it is an error, since a second
+// piece of work for the same event looks the same.
 func (b *Inbox) Record(
 	ctx context.Context, exec func(query string, key []byte) (rowsAffected int64, err error),
 ) (first bool, err error) {
@@ -208,7 +212,7 @@ func (b *Inbox) Record(
 	return first, nil
 }
 
-// message returns the stored form of the message's key, and the request's state. A hash gives every key one
+// message returns the stored form of the message's key, and the event's state. A hash gives every key one
 // size, whatever its length and bytes, and no collation applies to it.
 func (b *Inbox) message(ctx context.Context) ([]byte, *delivery.State, error) {
 	if b.isZero() {
