@@ -1,6 +1,8 @@
 package providers
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,23 +12,46 @@ import (
 
 // ByName finds a provider by its name in any case. It ignores white space, dots, hyphens and underscores, so
 // "Customer.io" and "Lemon Squeezy" both work. The error for an unknown name suggests a near one.
+//
+// Senders that have no Scheme, such as SNS, are known only to [Config].
 func ByName(name string) (Provider, error) {
-	plain := strings.Map(func(r rune) rune {
+	plain := fold(name)
+	if p := find(plain); p.def != nil {
+		return p, nil
+	}
+	if senders[plain] != nil {
+		return Provider{}, fault.Usage.Because("the provider "+fault.Quote(plain)+" has no Scheme",
+			"receive its webhooks with providers.Config")
+	}
+	return Provider{}, unknownProvider(name)
+}
+
+// fold spells a name as the catalogue does.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
 		if paste.IsBlank(r) || strings.ContainsRune(".-_", r) {
 			return -1
 		}
 		return unicode.ToLower(r)
 	}, paste.Unwrap(name))
+}
+
+// find returns the zero Provider if none has exactly this name.
+func find(name string) Provider {
 	for _, p := range all {
-		if p.Name() == plain {
-			return p, nil
+		if p.Name() == name {
+			return p
 		}
 	}
+	return Provider{}
+}
+
+func unknownProvider(name string) error {
 	fix := fault.Fix("docs/providers.md lists the names, and shows how to describe any other provider")
-	if near := nearest(plain); near != "" {
+	if near := nearest(fold(name)); near != "" {
 		fix = fault.Fix("did you mean " + fault.Quote(near) + "?")
 	}
-	return Provider{}, fault.Usage.Because("unknown provider "+fault.Quote(name), fix)
+	return fault.Usage.Because("unknown provider "+fault.Quote(name), fix)
 }
 
 // nearest returns the name that is fewest edits away, if those are few, or else one that starts as name does,
@@ -38,8 +63,11 @@ func nearest(name string) string {
 	}
 	var closest, prefixed string
 	fewest := min(len(name)/3, 2) + 1
+	names := slices.Sorted(maps.Keys(senders))
 	for _, p := range all {
-		known := p.Name()
+		names = append(names, p.Name())
+	}
+	for _, known := range names {
 		if edits := editDistance(name, known); edits < fewest {
 			closest, fewest = known, edits
 		}

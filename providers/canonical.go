@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stdwebhook/stdwebhook/internal/paste"
 )
 
 // hubSpotEscapes are the twelve escapes that HubSpot decodes before it signs a URL. It leaves all others.
@@ -70,6 +72,34 @@ func twilioCanonical(rawURL string, body []byte) (string, []byte, error) {
 		signed = append(append(signed, field.name...), field.value...)
 	}
 	return rawURL, signed, nil
+}
+
+var (
+	finalBodyHash = regexp.MustCompile(`(?:^|&)(bodySHA256=[0-9a-f]{64})$`)
+	// urlParts cuts a URL into its scheme, its host with any user, its port, and the rest up to any fragment.
+	urlParts = regexp.MustCompile(`^([^:]*://)([^/?#]*?)(:[0-9]+)?([/?][^#]*)?(?:#.*)?$`)
+)
+
+// twilioURLs returns the configured URL with and without its port, since Twilio signs either. All that it takes
+// from the request's query is a final bodySHA256, so no signed text can be moved from a form into the query.
+func twilioURLs(configured, query string) []string {
+	parts := urlParts.FindStringSubmatch(paste.Unwrap(configured))
+	if parts == nil {
+		return nil
+	}
+	scheme, host, port, rest := parts[1], parts[2], parts[3], parts[4]
+	if hash := finalBodyHash.FindStringSubmatch(query); hash != nil {
+		separator := "?"
+		if strings.Contains(rest, "?") {
+			separator = "&"
+		}
+		rest += separator + hash[1]
+	}
+	otherPort := ""
+	if port == "" {
+		otherPort = map[string]string{"https://": ":443", "http://": ":80"}[strings.ToLower(scheme)]
+	}
+	return []string{scheme + host + port + rest, scheme + host + otherPort + rest}
 }
 
 type formField struct{ name, value string }

@@ -14,23 +14,28 @@ type spec = stdwebhook.SchemeSpec
 const maxBodyWithFiles = 64 << 20
 
 // catalogue has one entry for each provider. To add one, also describe its requests in testdata/senders.json,
-// and run "go test ./providers -update" for the table in docs/providers.md.
+// and run "go test ./providers -update" for the table in docs/providers.md. Package layout has the place of a type that
+// is not the top-level "type", and defaults.go has what Config adds.
 //
 // Stores keep what Scheme.DedupeKey returns, so an entry's eventID must not change once it is released.
 var catalogue = []entry{
-	{name: "anthropic", scheme: stdwebhook.Standard(), eventType: "data.type", evidence: sdk},
+	{name: "adyenheader", eventType: "type", evidence: published, spec: spec{
+		SignatureHeaders: []string{"HmacSignature"}, Signed: "{body}", Encoding: stdwebhook.EncodingBase64,
+		Key: stdwebhook.KeyHex,
+	}},
+	{name: "anthropic", scheme: stdwebhook.Standard(), evidence: sdk},
 	{name: "asana", handshake: asanaHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hook-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
 	// Only Data Center has the type in the body.
-	{name: "bitbucket", eventType: "eventKey", typeHeaders: []string{"X-Event-Key"}, evidence: published, spec: spec{
+	{name: "bitbucket", eventType: "eventKey", evidence: published, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature"}, Label: "sha256=", Signed: "{body}", BodiesRepeat: true,
 	}},
-	{name: "buildkite", eventType: "event", evidence: sdk | published, spec: spec{
+	{name: "buildkite", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-Buildkite-Signature"}, Label: "signature=", Separators: ",",
 		Signed: "{timestamp}.{body}", TimestampLabel: "timestamp=",
 	}},
-	{name: "calcom", eventType: "triggerEvent", spec: spec{
+	{name: "calcom", spec: spec{
 		SignatureHeaders: []string{"X-Cal-Signature-256"}, Signed: "{body}", BodiesRepeat: true,
 	}},
 	{name: "checkoutcom", eventID: "id", eventType: "type", spec: spec{
@@ -40,15 +45,15 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"Circleci-Signature"}, Label: "v1=", Separators: ",", Signed: "{body}",
 	}, evidence: published},
 	{name: "clerk", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk},
-	{name: "cloudflarestream", eventType: "status.state", spec: spec{
+	{name: "cloudflarestream", spec: spec{
 		SignatureHeaders: []string{"Webhook-Signature"}, Label: "sig1=", Separators: ",",
 		Signed: "{timestamp}.{body}", TimestampLabel: "time=",
 	}},
 	// The top-level id is the delivery's.
-	{name: "coinbasecommerce", eventID: "event.id", eventType: "event.type", evidence: sdk | published, spec: spec{
+	{name: "coinbasecommerce", eventID: "event.id", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-CC-Webhook-Signature"}, Signed: "{body}",
 	}},
-	{name: "customerio", eventType: "metric", evidence: sdk, spec: spec{
+	{name: "customerio", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"X-CIO-Signature"}, Signed: "v0:{timestamp}:{body}",
 		TimestampHeader: "X-CIO-Timestamp",
 	}},
@@ -58,7 +63,7 @@ var catalogue = []entry{
 		Algorithm: stdwebhook.Ed25519, Key: stdwebhook.KeyHex, TimestampHeader: "X-Signature-Timestamp",
 	}, handshake: discordHandshake},
 	// Each key on the account has a numbered header.
-	{name: "docusign", eventType: "event", maxBody: maxBodyWithFiles, spec: spec{
+	{name: "docusign", maxBody: maxBodyWithFiles, spec: spec{
 		SignatureHeaders: numbered("X-DocuSign-Signature-"), Signed: "{body}", Encoding: stdwebhook.EncodingBase64,
 	}},
 	{name: "dodopayments", scheme: stdwebhook.Standard(), eventType: "type", evidence: sdk},
@@ -73,14 +78,14 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Frameio-Signature"}, Label: "v0=", Signed: "v0:{timestamp}:{body}",
 		TimestampHeader: "X-Frameio-Request-Timestamp", BodiesRepeat: true,
 	}},
-	{name: "gitea", typeHeaders: []string{"X-Gitea-Event"}, spec: spec{
+	{name: "gitea", spec: spec{
 		SignatureHeaders: []string{"X-Gitea-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
 	{
-		name: "github", scheme: stdwebhook.GitHub(), typeHeaders: []string{"X-GitHub-Event"}, evidence: sdk | published,
+		name: "github", scheme: stdwebhook.GitHub(), evidence: sdk | published,
 		maxBody: 25 << 20,
 	},
-	{name: "gitlab", scheme: stdwebhook.Standard(), eventType: "object_kind", otherType: gitLabName, maxBody: 25 << 20},
+	{name: "gitlab", scheme: stdwebhook.Standard(), otherType: gitLabName, maxBody: 25 << 20},
 	{name: "gocardless", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"Webhook-Signature"}, Signed: "{body}",
 	}},
@@ -94,14 +99,14 @@ var catalogue = []entry{
 		Encoding: stdwebhook.EncodingBase64, TimestampHeader: "X-HubSpot-Request-Timestamp",
 		TimestampFormat: stdwebhook.TimeMilliseconds, Canonical: hubSpotCanonical,
 	}},
-	{name: "intercom", eventID: "id", eventType: "topic", handshake: intercomHandshake, spec: spec{
+	{name: "intercom", eventID: "id", handshake: intercomHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature"}, Label: "sha1=", Signed: "{body}",
 		Algorithm: stdwebhook.HMACSHA1,
 	}},
-	{name: "launchdarkly", eventID: "_id", eventType: "kind", spec: spec{
+	{name: "launchdarkly", eventID: "_id", spec: spec{
 		SignatureHeaders: []string{"X-LD-Signature"}, Signed: "{body}",
 	}},
-	{name: "lemonsqueezy", eventType: "meta.event_name", spec: spec{
+	{name: "lemonsqueezy", spec: spec{
 		SignatureHeaders: []string{"X-Signature"}, Signed: "{body}",
 	}},
 	{name: "line", evidence: sdk | published, spec: spec{
@@ -111,11 +116,11 @@ var catalogue = []entry{
 	{name: "linear", eventType: "type", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"Linear-Signature"}, Signed: "{body}",
 	}},
-	{name: "lithic", scheme: stdwebhook.Standard(), eventType: "event_type", evidence: sdk},
-	{name: "meta", eventType: "object", handshake: metaHandshake, spec: spec{
+	{name: "lithic", scheme: stdwebhook.Standard(), evidence: sdk},
+	{name: "meta", handshake: metaHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Hub-Signature-256"}, Label: "sha256=", Signed: "{body}",
 	}},
-	{name: "moderntreasury", typeHeaders: []string{"X-Topic"}, evidence: sdk | published, spec: spec{
+	{name: "moderntreasury", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-Signature"}, Signed: "{body}",
 	}},
 	{name: "mux", eventID: "id", eventType: "type", evidence: sdk | published, spec: spec{
@@ -135,17 +140,17 @@ var catalogue = []entry{
 		TimestampFormat: stdwebhook.TimeRFC3339UTC,
 	}},
 	{
-		name: "paddle", scheme: stdwebhook.Paddle(), eventID: "event_id", eventType: "event_type",
+		name: "paddle", scheme: stdwebhook.Paddle(), eventID: "event_id",
 		evidence: sdk | published,
 	},
-	{name: "pagerduty", eventID: "event.id", eventType: "event.event_type", evidence: sdk | published, spec: spec{
+	{name: "pagerduty", eventID: "event.id", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-PagerDuty-Signature"}, Label: "v1=", Separators: ",", Signed: "{body}",
 	}},
-	{name: "paystack", eventType: "event", spec: spec{
+	{name: "paystack", spec: spec{
 		SignatureHeaders: []string{"X-Paystack-Signature"}, Signed: "{body}", Algorithm: stdwebhook.HMACSHA512,
 	}},
 	// During a rotation, a space separates two whole sets of a timestamp and a signature.
-	{name: "persona", eventID: "data.id", eventType: "data.attributes.name", spec: spec{
+	{name: "persona", eventID: "data.id", spec: spec{
 		SignatureHeaders: []string{"Persona-Signature"}, Label: "v1=", Separators: ", ",
 		Signed: "{timestamp}.{body}", TimestampLabel: "t=",
 	}},
@@ -156,12 +161,12 @@ var catalogue = []entry{
 	{name: "quickbooks", spec: spec{
 		SignatureHeaders: []string{"Intuit-Signature"}, Signed: "{body}", Encoding: stdwebhook.EncodingBase64,
 	}},
-	{name: "razorpay", eventType: "event", evidence: sdk, spec: spec{
+	{name: "razorpay", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"X-Razorpay-Signature"}, Signed: "{body}",
 	}},
-	{name: "replicate", scheme: stdwebhook.Standard(), eventType: "status", evidence: sdk | published},
+	{name: "replicate", scheme: stdwebhook.Standard(), evidence: sdk | published},
 	{name: "resend", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk},
-	{name: "sanity", typeHeaders: []string{"Sanity-Operation"}, evidence: sdk | published, spec: spec{
+	{name: "sanity", evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"Sanity-Webhook-Signature"}, Label: "v1=", Separators: ",",
 		Signed: "{timestamp}.{body}", Encoding: stdwebhook.EncodingBase64URL, TimestampLabel: "t=",
 		TimestampFormat: stdwebhook.TimeMilliseconds, BodiesRepeat: true,
@@ -176,11 +181,11 @@ var catalogue = []entry{
 		Algorithm: stdwebhook.ECDSAP256, Encoding: stdwebhook.EncodingBase64,
 		TimestampHeader: "X-Twilio-Email-Event-Webhook-Timestamp",
 	}},
-	{name: "sentry", typeHeaders: []string{"Sentry-Hook-Resource"}, spec: spec{
+	{name: "sentry", spec: spec{
 		SignatureHeaders: []string{"Sentry-Hook-Signature"}, Signed: "{body}", BodiesRepeat: true,
 	}},
 	{
-		name: "shopify", scheme: stdwebhook.Shopify(), typeHeaders: []string{"X-Shopify-Topic", "Shopify-Topic"},
+		name: "shopify", scheme: stdwebhook.Shopify(), typeHeaders: []string{"Shopify-Topic"},
 		otherType: shopifyTopic, evidence: sdk | published,
 	},
 	{
@@ -196,14 +201,14 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Signature"}, Signed: "{body}",
 	}},
 	{name: "stripe", scheme: stdwebhook.Stripe(), eventID: "id", eventType: "type", evidence: sdk | published},
-	{name: "supabase", scheme: stdwebhook.Standard(), eventType: "metadata.name", handshake: supabaseHandshake},
+	{name: "supabase", scheme: stdwebhook.Standard(), handshake: supabaseHandshake},
 	{name: "surfais", scheme: stdwebhook.Surfais(), eventType: "type", evidence: published},
 	{name: "svix", scheme: stdwebhook.Svix(), eventType: "type", evidence: sdk | published},
 	{name: "tailscale", spec: spec{
 		SignatureHeaders: []string{"Tailscale-Webhook-Signature"}, Label: "v1=", Separators: ",",
 		Signed: "{timestamp}.{body}", TimestampLabel: "t=",
 	}},
-	{name: "telnyx", eventID: "data.id", eventType: "data.event_type", evidence: sdk, spec: spec{
+	{name: "telnyx", eventID: "data.id", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"Telnyx-Signature-Ed25519"}, Signed: "{timestamp}|{body}",
 		Algorithm: stdwebhook.Ed25519, Encoding: stdwebhook.EncodingBase64, TimestampHeader: "Telnyx-Timestamp",
 	}},
@@ -211,16 +216,16 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-TFE-Notification-Signature"}, Signed: "{body}",
 		Algorithm: stdwebhook.HMACSHA512,
 	}},
-	{name: "twilio", evidence: sdk | published, spec: spec{
+	{name: "twilio", signedURLs: twilioURLs, evidence: sdk | published, spec: spec{
 		SignatureHeaders: []string{"X-Twilio-Signature"}, Signed: "{url}{body}", Algorithm: stdwebhook.HMACSHA1,
 		Encoding: stdwebhook.EncodingBase64, Canonical: twilioCanonical,
 	}},
-	{name: "twitch", eventType: "subscription.type", otherType: twitchType, handshake: twitchHandshake, spec: spec{
+	{name: "twitch", otherType: twitchType, handshake: twitchHandshake, spec: spec{
 		SignatureHeaders: []string{"Twitch-Eventsub-Message-Signature"}, Label: "sha256=",
 		Signed: "{id}{timestamp}{body}", IDHeader: "Twitch-Eventsub-Message-Id",
 		TimestampHeader: "Twitch-Eventsub-Message-Timestamp", TimestampFormat: stdwebhook.TimeRFC3339,
 	}},
-	{name: "typeform", eventID: "event_id", eventType: "event_type", spec: spec{
+	{name: "typeform", eventID: "event_id", spec: spec{
 		SignatureHeaders: []string{"Typeform-Signature"}, Label: "sha256=", Signed: "{body}",
 		Encoding: stdwebhook.EncodingBase64,
 	}},
@@ -228,15 +233,15 @@ var catalogue = []entry{
 		SignatureHeaders: []string{"X-Vercel-Signature"}, Signed: "{body}", Algorithm: stdwebhook.HMACSHA1,
 	}},
 	// An inventory event holds only an item and its quantity.
-	{name: "webflow", eventType: "triggerType", evidence: sdk, spec: spec{
+	{name: "webflow", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"X-Webflow-Signature"}, Signed: "{timestamp}:{body}",
 		TimestampHeader: "X-Webflow-Timestamp", TimestampFormat: stdwebhook.TimeMilliseconds, BodiesRepeat: true,
 	}},
-	{name: "woocommerce", typeHeaders: []string{"X-WC-Webhook-Topic"}, handshake: wooCommerceHandshake, spec: spec{
+	{name: "woocommerce", handshake: wooCommerceHandshake, spec: spec{
 		SignatureHeaders: []string{"X-WC-Webhook-Signature"}, Signed: "{body}",
 		Encoding: stdwebhook.EncodingBase64, BodiesRepeat: true,
 	}},
-	{name: "workos", eventID: "id", eventType: "event", evidence: sdk, spec: spec{
+	{name: "workos", eventID: "id", evidence: sdk, spec: spec{
 		SignatureHeaders: []string{"WorkOS-Signature"}, Label: "v1=", Separators: ",",
 		Signed: "{timestamp}.{body}", TimestampLabel: "t=", TimestampFormat: stdwebhook.TimeMilliseconds,
 	}},
@@ -248,7 +253,7 @@ var catalogue = []entry{
 		Encoding: stdwebhook.EncodingBase64, TimestampHeader: "X-Zendesk-Webhook-Signature-Timestamp",
 		TimestampFormat: stdwebhook.TimeRFC3339, BodiesRepeat: true,
 	}},
-	{name: "zoom", eventType: "event", evidence: sdk, handshake: zoomHandshake, spec: spec{
+	{name: "zoom", evidence: sdk, handshake: zoomHandshake, spec: spec{
 		SignatureHeaders: []string{"X-Zm-Signature"}, Label: "v0=", Signed: "v0:{timestamp}:{body}",
 		TimestampHeader: "X-Zm-Request-Timestamp",
 	}},

@@ -10,7 +10,7 @@ import (
 	"github.com/stdwebhook/stdwebhook/internal/wire"
 )
 
-// A jsonPath names a field inside nested JSON objects, as "data.id" does.
+// A jsonPath names a field inside nested JSON objects, as "data.id" does. The name 0 is an array's only element.
 type jsonPath string
 
 // find returns the string at the path, or the number there as it was written, and otherwise "". It decodes into
@@ -18,11 +18,12 @@ type jsonPath string
 func (p jsonPath) find(body []byte) string {
 	value := json.RawMessage(body)
 	for name := range strings.SplitSeq(string(p), ".") {
-		var fields map[string]json.RawMessage
-		if json.Unmarshal(value, &fields) != nil {
-			return ""
+		var elements []json.RawMessage
+		if name == "0" && json.Unmarshal(value, &elements) == nil && len(elements) == 1 {
+			value = elements[0]
+		} else {
+			value = objectOf(value)[name]
 		}
-		value = fields[name]
 	}
 	var text string
 	if json.Unmarshal(value, &text) == nil {
@@ -37,6 +38,17 @@ func (p jsonPath) find(body []byte) string {
 		return ""
 	}
 	return number.String()
+}
+
+// joinFields returns the values at the paths with dots between them, or "" if one is missing.
+func joinFields(body []byte, paths []jsonPath) string {
+	values := make([]string, len(paths))
+	for i, path := range paths {
+		if values[i] = path.find(body); values[i] == "" {
+			return ""
+		}
+	}
+	return strings.Join(values, ".")
 }
 
 // outerType is the type of a body that wraps no event, such as a Discord interaction or Slack's app_rate_limited.

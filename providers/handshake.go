@@ -36,10 +36,24 @@ import (
 // the result does nothing.
 func (p Provider) Handshake(opts ...HandshakeOption) receive.Handshake {
 	rules, err := p.handshakeRules(opts)
-	switch {
-	case err != nil:
-		rules = handshake.Rules{Err: fmt.Errorf("providers: %s: %w", cmp.Or(p.Name(), "Handshake"), err)}
-	case p.def.handshake.rules != nil:
+	if err != nil {
+		err = fmt.Errorf("providers: %s: %w", cmp.Or(p.Name(), "Handshake"), err)
+		return receive.Handshake(handshake.New(handshake.Rules{Err: err}))
+	}
+	return p.handshakeOf(rules)
+}
+
+// defaultHandshake is Config's handshake, which needs no option.
+func (p Provider) defaultHandshake(opts []HandshakeOption) (receive.Handshake, error) {
+	if unaided := p.def.handshake.unaided; unaided != nil && len(opts) == 0 {
+		return p.handshakeOf(*unaided), nil
+	}
+	rules, err := p.handshakeRules(opts)
+	return p.handshakeOf(rules), err
+}
+
+func (p Provider) handshakeOf(rules handshake.Rules) receive.Handshake {
+	if p.def.handshake.rules != nil {
 		rules.Provider, rules.Scheme = p.Name(), p.Scheme()
 	}
 	return receive.Handshake(handshake.New(rules))
@@ -49,6 +63,8 @@ func (p Provider) Handshake(opts ...HandshakeOption) receive.Handshake {
 type handshakeSpec struct {
 	needs optionKind
 	rules func(HandshakeOption) (handshake.Rules, error)
+	// unaided is what Config does without an option, where rules would fail.
+	unaided *handshake.Rules
 }
 
 // An optionKind names the options of which a handshake needs one, or is empty.

@@ -36,8 +36,8 @@ var (
 	xeroHandshake        = withoutOptions(handshake.Rules{Signed: xeroSigned, Needs401: true, Bodiless: true})
 	zoomHandshake        = withoutOptions(handshake.Rules{Signed: zoomSigned, NeedsKey: true})
 	supabaseHandshake    = withoutOptions(handshake.Rules{Needs204: true})
-	metaHandshake        = handshakeSpec{metaOption, metaRules}
-	discordHandshake     = handshakeSpec{discordOption, discordRules}
+	metaHandshake        = handshakeSpec{metaOption, metaRules, &handshake.Rules{Unsigned: metaWithoutToken}}
+	discordHandshake     = handshakeSpec{discordOption, discordRules, &discordEitherKind}
 
 	asanaHandshake = deliversKey("echo X-Hook-Secret from a handler of your own while you create the webhook, " +
 		"and take the key from the response to that call")
@@ -49,8 +49,9 @@ func withoutOptions(rules handshake.Rules) handshakeSpec {
 	return handshakeSpec{rules: func(HandshakeOption) (handshake.Rules, error) { return rules, nil }}
 }
 
+// deliversKey leaves Config with no handshake, so that the request with the key is refused like any that is unsigned.
 func deliversKey(fix string) handshakeSpec {
-	return handshakeSpec{rules: func(HandshakeOption) (handshake.Rules, error) {
+	return handshakeSpec{unaided: &handshake.Rules{}, rules: func(HandshakeOption) (handshake.Rules, error) {
 		return handshake.Rules{}, errors.New("its handshake delivers the signing key and cannot be verified, " +
 			"so anyone could set the key; " + fix)
 	}}
@@ -117,19 +118,38 @@ func xeroSigned(r handshake.Request) (*handshake.Response, error) {
 }
 
 func discordRules(o HandshakeOption) (handshake.Rules, error) {
-	ping, pong := "0", handshake.Response{Status: http.StatusNoContent, ContentType: jsonText}
 	if o.interactions {
-		ping, pong = "1", handshake.Response{Status: http.StatusOK, ContentType: jsonText, Body: `{"type":1}`}
+		return handshake.Rules{Signed: discordPing(true, false), Needs401: true}, nil
 	}
-	signed := func(r handshake.Request) (*handshake.Response, error) {
-		fields := objectOf(r.Message.Body)
+	return handshake.Rules{Signed: discordPing(false, true), Needs401: true, Needs204: true}, nil
+}
+
+// discordEitherKind tells the pings apart by the body. Its 204 suits both, as an interaction writes its own response.
+var discordEitherKind = handshake.Rules{Signed: discordPing(true, true), Needs401: true, Needs204: true}
+
+func discordPing(interactions, events bool) handshake.Step {
+	return func(r handshake.Request) (*handshake.Response, error) {
+		switch fields := objectOf(r.Message.Body); {
+		case events && string(fields["type"]) == "0":
+			return &handshake.Response{Status: http.StatusNoContent, ContentType: jsonText}, nil
 		// Only a Webhook Event has "event", so choosing the wrong option does not lose one.
-		if string(fields["type"]) != ping || o.interactions && fields["event"] != nil {
-			return nil, nil
+		case interactions && string(fields["type"]) == "1" && fields["event"] == nil:
+			return &handshake.Response{Status: http.StatusOK, ContentType: jsonText, Body: `{"type":1}`}, nil
 		}
-		return &pong, nil
+		return nil, nil
 	}
-	return handshake.Rules{Signed: signed, Needs401: true, Needs204: !o.interactions}, nil
+}
+
+func isMetaCheck(r handshake.Request) bool {
+	return r.Verifier != nil && r.Method == http.MethodGet && r.URL.Query().Get("hub.mode") == "subscribe"
+}
+
+func metaWithoutToken(r handshake.Request) (*handshake.Response, error) {
+	if !isMetaCheck(r) {
+		return nil, nil
+	}
+	return nil, invalidHandshake("Meta's check needs the verify token; " +
+		"pass providers.WithHandshake(providers.WithMetaVerifyToken(token))")
 }
 
 func metaRules(o HandshakeOption) (handshake.Rules, error) {
@@ -137,10 +157,10 @@ func metaRules(o HandshakeOption) (handshake.Rules, error) {
 		return handshake.Rules{}, errors.New("the verify token is empty; pass the one from Meta's dashboard")
 	}
 	return handshake.Rules{Unsigned: func(r handshake.Request) (*handshake.Response, error) {
-		query := r.URL.Query()
-		if r.Verifier == nil || r.Method != http.MethodGet || query.Get("hub.mode") != "subscribe" {
+		if !isMetaCheck(r) {
 			return nil, nil
 		}
+		query := r.URL.Query()
 		token, err := o.token(r.Context(), r.Scope)
 		if err != nil {
 			return nil, fmt.Errorf("providers: getting Meta's verify token: %w", err)

@@ -1,20 +1,22 @@
 // Package providers verifies the webhooks of known providers, such as Linear, Square and Twilio.
 //
-//	linear, err := providers.ByName("linear")
+//	config, err := providers.Config("linear", os.Getenv("LINEAR_WEBHOOK_SECRET"))
 //	...
-//	verifier, err := linear.NewVerifier(os.Getenv("LINEAR_WEBHOOK_SECRET"))
+//	verify, err := receive.Middleware(config)
 //
 // The file docs/providers.md lists what each one signs, and what it leaves open to replay. For a provider that
 // is not listed, see [stdwebhook.NewScheme].
 package providers
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
+	"github.com/stdwebhook/stdwebhook/internal/layout"
 )
 
 // A Provider is one sender of webhooks. It is immutable and safe for concurrent use, and copies are equal under
@@ -33,7 +35,8 @@ type entry struct {
 
 	// eventID must be unique to an event by the provider's own word, because a wrong one drops messages. A
 	// built-in scheme reads its own, and names it here for the manual.
-	eventID   jsonPath
+	eventID jsonPath
+	// eventType and typeHeaders start with what package layout has, so an entry gives only what that lacks.
 	eventType jsonPath
 	// typeHeaders are not signed, so they are read only if the body has no type.
 	typeHeaders []string
@@ -42,6 +45,9 @@ type entry struct {
 
 	// parseKeys reads the provider's secrets. The default is the scheme's ParseKeys.
 	parseKeys func(secrets string) (stdwebhook.Keyring, error)
+	// signedURLs returns the spellings of the configured URL that a request with this query may be signed with. It is
+	// nil where there is only one.
+	signedURLs func(configured, query string) []string
 	// maxBody limits a body, in bytes. The default is the verifier's limit.
 	maxBody   int64
 	handshake handshakeSpec
@@ -64,6 +70,11 @@ var all = build(catalogue)
 func build(entries []entry) []Provider {
 	providers := make([]Provider, len(entries))
 	for i, e := range entries {
+		l := layout.Of(e.name)
+		e.eventType = cmp.Or(jsonPath(l.TypePath), e.eventType)
+		if l.TypeHeader != "" {
+			e.typeHeaders = append([]string{l.TypeHeader}, e.typeHeaders...)
+		}
 		if e.scheme == (stdwebhook.Scheme{}) {
 			e.spec.Name = e.name
 			if e.eventID != "" {
@@ -100,6 +111,8 @@ func (p Provider) String() string { return p.Name() }
 
 // Scheme returns how the provider signs. Providers can share one: OpenAI's is [stdwebhook.Standard].
 func (p Provider) Scheme() stdwebhook.Scheme { return p.get().scheme }
+
+func (p Provider) signsURL() bool { return strings.Contains(p.Scheme().Spec().Signed, "{url}") }
 
 // ParseKeys reads one or more secrets or public keys, newest first and one a line, as the provider's dashboard
 // shows them. Use it for [stdwebhook.Verifier.SetKeys] and [stdwebhook.NewSigner].

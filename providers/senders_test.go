@@ -76,6 +76,8 @@ func (s sender) sign(text string) (shown string, signature []byte) {
 	key := hex.EncodeToString([]byte(rand.Text())) // It looks like hex and base64, and must still be used as text.
 	if shown = key; s.Whsec {
 		shown = "whsec_" + base64.StdEncoding.EncodeToString([]byte(key))
+	} else if s.Name == "adyenheader" {
+		shown = strings.ToUpper(hex.EncodeToString([]byte(key)))
 	}
 	return shown, mac(hashes[s.Algorithm], key, text)
 }

@@ -1,5 +1,5 @@
-// Package layout says where each provider puts an event's type and a delivery's id, for code that plays the
-// provider's part. Package providers reads what this one writes.
+// Package layout says where each provider puts an event's type and a delivery's id. Package providers reads a
+// request by it, and code that plays the provider's part writes one.
 package layout
 
 import (
@@ -35,6 +35,7 @@ var layouts = map[string]Layout{
 	"intercom":         {TypePath: "topic"},
 	"launchdarkly":     {TypePath: "kind"},
 	"lemonsqueezy":     {TypePath: "meta.event_name"},
+	"linear":           {DeliveryHeader: "Linear-Delivery"},
 	"lithic":           {TypePath: "event_type"},
 	"meta":             {TypePath: "object"},
 	"moderntreasury":   {TypeHeader: "X-Topic", DeliveryHeader: "X-Webhook-ID"},
@@ -44,12 +45,13 @@ var layouts = map[string]Layout{
 	"persona":          {TypePath: "data.attributes.name"},
 	"razorpay":         {TypePath: "event", DeliveryHeader: "X-Razorpay-Event-Id"},
 	"replicate":        {TypePath: "status"},
-	"sanity":           {TypeHeader: "Sanity-Operation"},
+	"sanity":           {TypeHeader: "Sanity-Operation", DeliveryHeader: "Idempotency-Key"},
 	"sentry":           {TypeHeader: "Sentry-Hook-Resource", DeliveryHeader: "Request-ID"},
 	"shopify":          {TypeHeader: "X-Shopify-Topic", DeliveryHeader: "X-Shopify-Webhook-Id"},
 	"streamchat":       {DeliveryHeader: "X-Webhook-Id"},
 	"supabase":         {TypePath: "metadata.name"},
 	"telnyx":           {TypePath: "data.event_type"},
+	"twilio":           {DeliveryHeader: "I-Twilio-Idempotency-Token"},
 	"twitch":           {TypePath: "subscription.type"},
 	"typeform":         {TypePath: "event_type"},
 	"webflow":          {TypePath: "triggerType"},
