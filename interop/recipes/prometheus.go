@@ -2,6 +2,8 @@ package recipes
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -9,18 +11,22 @@ import (
 )
 
 // Metrics returns a Config.OnResult. Call it once, and give the result to every middleware.
-func Metrics(registry prometheus.Registerer) func(*http.Request, receive.Result) {
+func Metrics(registry prometheus.Registerer, providers ...string) func(*http.Request, receive.Result) {
 	requests := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "webhook_requests_total",
 		Help: "Webhook requests, by how they ended.",
-	}, []string{"scheme", "outcome", "reason"})
+	}, []string{"provider", "scheme", "outcome", "reason"})
 	duration := promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "webhook_request_duration_seconds",
 		Help: "Time in the middleware and the handler.",
-	}, []string{"scheme", "outcome"})
+	}, []string{"provider", "scheme", "outcome"})
 
 	return func(_ *http.Request, r receive.Result) {
-		requests.WithLabelValues(r.Scheme, string(r.Outcome), r.Reason).Inc()
-		duration.WithLabelValues(r.Scheme, string(r.Outcome)).Observe(r.Duration.Seconds())
+		provider, _, _ := strings.Cut(r.Scope, "/") // A tenant may follow the slash.
+		if !slices.Contains(providers, provider) {
+			provider = "" // Without Config.Scope, it is a tenant.
+		}
+		requests.WithLabelValues(provider, r.Scheme, string(r.Outcome), r.Reason).Inc()
+		duration.WithLabelValues(provider, r.Scheme, string(r.Outcome)).Observe(r.Duration.Seconds())
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/providers"
 	"github.com/stdwebhook/stdwebhook/receive"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -30,7 +31,7 @@ func TestMetricsDoNotGrowWithTenantsTypesOrPaths(t *testing.T) {
 				return verifier, r.URL.Path, nil
 			},
 			Store:    receive.NewMemoryStore(0),
-			OnResult: Metrics(registry),
+			OnResult: Metrics(registry, "clerk"),
 		})
 		require.NoError(t, err)
 		events := &receive.Mux{}
@@ -55,12 +56,12 @@ func TestMetricsDoNotGrowWithTenantsTypesOrPaths(t *testing.T) {
 		assert.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(`
 # HELP webhook_requests_total Webhook requests, by how they ended.
 # TYPE webhook_requests_total counter
-webhook_requests_total{outcome="handled",reason="ok",scheme="standard"} 10
-webhook_requests_total{outcome="duplicate",reason="finished",scheme="standard"} 10
-webhook_requests_total{outcome="failed",reason="handler_failed",scheme="standard"} 10
-webhook_requests_total{outcome="ignored",reason="unknown_type",scheme="standard"} 10
-webhook_requests_total{outcome="refused",reason="no_match",scheme="standard"} 10
-webhook_requests_total{outcome="refused",reason="unknown_endpoint",scheme=""} 10
+webhook_requests_total{outcome="handled",provider="",reason="ok",scheme="standard"} 10
+webhook_requests_total{outcome="duplicate",provider="",reason="finished",scheme="standard"} 10
+webhook_requests_total{outcome="failed",provider="",reason="handler_failed",scheme="standard"} 10
+webhook_requests_total{outcome="ignored",provider="",reason="unknown_type",scheme="standard"} 10
+webhook_requests_total{outcome="refused",provider="",reason="no_match",scheme="standard"} 10
+webhook_requests_total{outcome="refused",provider="",reason="unknown_endpoint",scheme=""} 10
 `), "webhook_requests_total"))
 
 		families, err := registry.Gather()
@@ -73,4 +74,44 @@ webhook_requests_total{outcome="refused",reason="unknown_endpoint",scheme=""} 10
 		}
 		assert.InDelta(t, 20, seconds, 0.001)
 	})
+}
+
+func TestMetricsTellClerkFromResend(t *testing.T) {
+	const secret, body = "whsec_c2l4dGVlbiBieXRlcyBhbmQgc2l4dGVlbiBtb3JlLi4=", `{"type":"created"}`
+	keys, err := stdwebhook.Svix().ParseKeys(secret)
+	require.NoError(t, err)
+	signer, err := stdwebhook.NewSigner(keys, stdwebhook.WithScheme(stdwebhook.Svix()))
+	require.NoError(t, err)
+	registry := prometheus.NewPedanticRegistry()
+	metrics := Metrics(registry, "clerk", "resend")
+	for name, tenants := range map[string]int{"clerk": 1, "resend": 3} {
+		config, err := providers.Config(name, secret)
+		require.NoError(t, err)
+		config.OnResult = metrics
+		if verifier := config.Verifier; tenants > 1 {
+			config.Verifier = nil
+			config.Lookup = func(r *http.Request) (*stdwebhook.Verifier, string, error) {
+				return verifier, r.URL.Path, nil
+			}
+		}
+		verify, err := receive.Middleware(config)
+		require.NoError(t, err)
+		handler := verify(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		for i := range tenants {
+			for _, damage := range []string{"", " "} {
+				r := httptest.NewRequest(http.MethodPost, "/"+strconv.Itoa(i), strings.NewReader(body+damage))
+				r.Header = sign(t, signer, "msg_1", body)
+				handler.ServeHTTP(httptest.NewRecorder(), r)
+			}
+		}
+	}
+
+	assert.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(`
+# HELP webhook_requests_total Webhook requests, by how they ended.
+# TYPE webhook_requests_total counter
+webhook_requests_total{outcome="handled",provider="clerk",reason="ok",scheme="svix"} 1
+webhook_requests_total{outcome="refused",provider="clerk",reason="no_match",scheme="svix"} 1
+webhook_requests_total{outcome="handled",provider="resend",reason="ok",scheme="svix"} 3
+webhook_requests_total{outcome="refused",provider="resend",reason="no_match",scheme="svix"} 3
+`), "webhook_requests_total"))
 }
