@@ -3,8 +3,13 @@ package providers
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/delivery"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
 )
 
@@ -81,4 +86,80 @@ func eachMember(data []byte, visit func(member) error) error {
 		}
 	}
 	return nil
+}
+
+// withoutMember returns a JSON object less its first member of that name. Its other bytes stay as they are.
+func withoutMember(data []byte, name string) []byte {
+	rest, isFirst := data, true
+	_ = eachMember(data, func(m member) error {
+		if m.name != name {
+			isFirst = false
+			return nil
+		}
+		after := data[m.end:]
+		if isFirst { // The comma that goes with it is the one after it.
+			after = bytes.TrimPrefix(bytes.TrimSpace(after), []byte(","))
+		}
+		rest = slices.Concat(data[:m.start], after)
+		return io.EOF
+	})
+	return rest
+}
+
+// strictItems returns the items of the array in a body's named field. It refuses a body with none, in which nothing
+// could be checked.
+func strictItems(body []byte, name string) ([]json.RawMessage, error) {
+	fields, err := strictObject(body, name)
+	if err != nil {
+		return nil, err
+	}
+	d := json.NewDecoder(bytes.NewReader(fields[name]))
+	if open, err := d.Token(); err != nil || open != json.Delim('[') || !d.More() {
+		return nil, fault.NoMatch.Because("the body has no items in "+fault.Quote(name), "")
+	}
+	var items []json.RawMessage
+	for d.More() {
+		if len(items) == delivery.MaxEvents {
+			return nil, delivery.ErrTooManyEvents
+		}
+		var item json.RawMessage
+		if d.Decode(&item) != nil {
+			return nil, errNotObject
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// A fieldVerifier checks an HMAC-SHA256 that is sent in the body, over text that is made of the body's fields.
+type fieldVerifier struct{ verifier *stdwebhook.Verifier }
+
+const fieldSignature = "Signature"
+
+func newFieldVerifier(secrets string, key stdwebhook.KeyFormat, encoding stdwebhook.Encoding) (fieldVerifier, error) {
+	scheme, err := stdwebhook.NewScheme(stdwebhook.SchemeSpec{
+		SignatureHeaders: []string{fieldSignature}, Signed: "{body}", Key: key, Encoding: encoding,
+	})
+	if err != nil {
+		return fieldVerifier{}, err
+	}
+	parse := scheme.ParseKeys
+	if scheme.NeedsRawKey() {
+		parse = parseUnquoted
+	}
+	keys, err := parse(secrets)
+	if err != nil {
+		return fieldVerifier{}, err
+	}
+	verifier, err := stdwebhook.NewVerifier(keys, stdwebhook.WithScheme(scheme))
+	return fieldVerifier{verifier}, err
+}
+
+// match returns the fingerprint of the key that signed the text, or "" if none did.
+func (f fieldVerifier) match(text, signature string) string {
+	m, err := f.verifier.Verify(http.Header{fieldSignature: {signature}}, []byte(text))
+	if err != nil {
+		return ""
+	}
+	return m.KeyFingerprint
 }
