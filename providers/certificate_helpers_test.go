@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"io"
-	"math/big"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -39,7 +38,7 @@ func lazyRSAKey(bits int) func() *rsa.PrivateKey {
 
 // certPEM returns a certificate that is valid between two offsets from certEpoch.
 func certPEM(t testing.TB, key crypto.Signer, from, to time.Duration) string {
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotBefore: certEpoch.Add(from), NotAfter: certEpoch.Add(to)}
+	template := &x509.Certificate{NotBefore: certEpoch.Add(from), NotAfter: certEpoch.Add(to)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))

@@ -142,7 +142,7 @@ func TestCertificateGetsPastOneStranger(t *testing.T) {
 func TestCertificateStaysWhateverStrangersSend(t *testing.T) {
 	rig, genuine, forged := newSNSRig(t), snsBody(t, certKey()), snsBody(t, certAnotherKey(), "MessageId", "m-2")
 	require.Equal(t, http.StatusAccepted, rig.send(certPost(genuine)))
-	forged = strings.Replace(forged, "m-2", "m-3", 1)
+	forged = strings.Replace(forged, "m-2", "m-3", 1) // No key has signed this.
 	// Every URL leads to a real certificate that expires later than the one in use.
 	later := certPEM(t, certAnotherKey(), -time.Hour, 2000*time.Hour)
 	rig.serve = func(*http.Request) (*http.Response, error) { return certResponse(http.StatusOK, later), nil }

@@ -30,7 +30,7 @@ func paypalRequest(t testing.TB, webhookID string, pairs ...string) *http.Reques
 		"PAYPAL-AUTH-ALGO", "SHA256withRSA", "PAYPAL-CERT-URL", paypalTestCert, "PAYPAL-TRANSMISSION-SIG",
 		certSign(t, certKey(), crypto.SHA256, "t-1|2026-09-21T14:13:20Z|"+webhookID+"|"+paypalTestCRC),
 	}, pairs...)
-	for i := 0; i < len(pairs); i += 2 {
+	for i := 0; i+1 < len(pairs); i += 2 {
 		r.Header.Set(pairs[i], pairs[i+1])
 	}
 	return r

@@ -32,7 +32,7 @@ func snsBody(t testing.TB, key *rsa.PrivateKey, pairs ...string) string {
 		"Type": "Notification", "MessageId": "m-1", "TopicArn": snsTestTopic, "Message": snsTestEvent,
 		"Timestamp": "2026-09-21T14:13:20.000Z", "SignatureVersion": "2", "SigningCertURL": snsTestCert,
 	}
-	for i := 0; i < len(pairs); i += 2 {
+	for i := 0; i+1 < len(pairs); i += 2 {
 		fields[pairs[i]] = pairs[i+1]
 	}
 	var text string
