@@ -5,13 +5,18 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/internal/layout"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/providers.md")
@@ -31,8 +36,14 @@ func TestTheManualShowsTestedCode(t *testing.T) {
 	pages := readText(t, manual) + readText(t, schemesPage)
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(pages, -1)
 	require.NotEmpty(t, blocks)
+	code := readText(t, "recipes_test.go")
+	recipes, err := filepath.Glob("../interop/*/*.go")
+	require.NoError(t, err)
+	for _, path := range recipes {
+		code += readText(t, path)
+	}
 	for _, block := range blocks {
-		assert.True(t, strings.Contains(readText(t, "recipes_test.go"), block[1]), block[1])
+		assert.True(t, strings.Contains(code, block[1]), block[1])
 	}
 }
 
@@ -48,8 +59,8 @@ func TestTheManualsTableIsCurrent(t *testing.T) {
 	before, rest, started := strings.Cut(readText(t, manual), start)
 	shown, after, ended := strings.Cut(rest, end)
 	require.True(t, started && ended, "the table's markers are missing")
-	table := "\n| Name | Algorithm | Signed | Replayable | Duplicate key | Event type | Evidence |\n" +
-		strings.Repeat("| --- ", 7) + "|\n"
+	table := "\n| Name | Algorithm | Signed | Replayable | Batch | Duplicate key | Event type | Evidence |\n" +
+		strings.Repeat("| --- ", 8) + "|\n"
 	for _, p := range All() {
 		table += row(p.def)
 	}
@@ -66,18 +77,18 @@ func row(e *entry) string {
 	if s.Name() != e.name {
 		signed = "as `" + s.Name() + "`"
 	}
-	replay := "no limit"
-	if s.SignsTimestamp() {
-		replay = "5 minutes"
+	d, replay := defaults[e.name], "no limit"
+	if tolerance := cmp.Or(d.tolerance, stdwebhook.DefaultTolerance); tolerance%time.Hour == 0 {
+		replay = fmt.Sprint(tolerance.Hours(), " hours")
+	} else if s.SignsTimestamp() {
+		replay = fmt.Sprint(tolerance.Minutes(), " minutes")
 	}
-	key := "body hash"
-	switch {
-	case !s.HasDedupeKey():
-		key = "none"
-	case s.SignsID():
-		key = "signed id"
-	case e.eventID != "":
-		key = "`" + string(e.eventID) + "`"
+	split := ""
+	if d.batch != nil {
+		split = "array"
+		if d.batch.array != "" {
+			split = "`" + d.batch.array + "`"
+		}
 	}
 	var sources []string
 	if e.eventType != "" {
@@ -86,8 +97,44 @@ func row(e *entry) string {
 	if e.typeHeaders != nil {
 		sources = append(sources, "header `"+strings.Join(e.typeHeaders, "` or `")+"`")
 	}
-	eventType := strings.Join(sources, ", else ")
+	for _, paths := range d.types {
+		fields := make([]string, len(paths))
+		for i, path := range paths {
+			fields[i] = "`" + string(path) + "`"
+		}
+		sources = append(sources, strings.Join(fields, " + "))
+	}
+	eventType := cmp.Or(strings.Join(sources, ", else "), "its name")
 	shown := map[evidence]string{0: "docs only", sdk: "SDK", published: "published", sdk | published: "SDK, published"}
-	return fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s |\n",
-		e.name, s.Spec().Algorithm, signed, replay, key, cmp.Or(eventType, "none"), shown[e.evidence])
+	return fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s | %s |\n",
+		e.name, s.Spec().Algorithm, signed, replay, split, keyColumn(e), eventType, shown[e.evidence])
+}
+
+func keyColumn(e *entry) string {
+	d := defaults[e.name]
+	switch b := d.batch; {
+	case b == nil:
+	case b.byPlace:
+		return "body hash and place"
+	case b.id != "":
+		return "`" + string(b.id) + "`"
+	default:
+		return "event hash"
+	}
+	header := "header `" + layout.Of(e.name).DeliveryHeader + "`"
+	switch d.key.(type) {
+	case deliveryKey:
+		return header
+	case zendeskKey:
+		return "`id`, else " + header
+	}
+	switch {
+	case d.key == nil && !e.scheme.HasDedupeKey():
+		return "none"
+	case e.scheme.SignsID():
+		return "signed id"
+	case e.eventID != "":
+		return "`" + string(e.eventID) + "`"
+	}
+	return "body hash"
 }

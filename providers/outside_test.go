@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 type outsideCase struct {
 	Name, Scheme, URL, Result string
-	Secrets                   []struct{ Text string }
+	Secrets                   []struct{ Text, Hex string }
 	Headers                   [][2]string
 	Body                      []byte `json:"body_base64"`
 	Now                       int64
@@ -40,13 +41,18 @@ func readOutside(t *testing.T, name string) []outsideCase {
 
 func TestOutsideCases(t *testing.T) {
 	results := map[string]error{"valid": nil, "no_match": stdwebhook.ErrNoMatch, "too_old": stdwebhook.ErrTooOld}
-	for _, c := range append(readOutside(t, "cases.json"), readOutside(t, "published.json")...) {
+	for _, c := range slices.Concat(
+		readOutside(t, "cases.json"), readOutside(t, "published.json"), readOutside(t, "senders-published.json"),
+	) {
+		if senders[fold(c.Scheme)] != nil || c.Scheme == "wise" {
+			continue // It has no Scheme.
+		}
 		t.Run(c.Name, func(t *testing.T) {
 			p, err := ByName(c.Scheme)
 			require.NoError(t, err)
 			var secrets string
 			for _, secret := range c.Secrets {
-				secrets += secret.Text + "\n"
+				secrets += secret.Text + secret.Hex + "\n"
 			}
 			var opts []stdwebhook.VerifierOption
 			if c.URL != "" {
@@ -69,10 +75,11 @@ func TestOutsideCasesBearOutTheEvidence(t *testing.T) {
 	// The conformance tests run the official libraries for these two.
 	found := map[string]evidence{"standard": sdk, "svix": sdk}
 	for file, shown := range map[string]evidence{
-		"cases.json": 0, "published.json": published,
+		"cases.json": 0, "published.json": published, "senders-published.json": published,
 		filepath.Join("..", filepath.Base(os.Getenv("STDWEBHOOK_OUTSIDE_VECTORS")), "published.json"): published,
 	} {
 		for _, c := range readOutside(t, file) {
+			c.Scheme = fold(c.Scheme)
 			if found[c.Scheme] |= shown; c.CheckedBy != "" {
 				found[c.Scheme] |= sdk
 			}

@@ -3,7 +3,6 @@ package providers_test
 import (
 	"crypto/sha256"
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,26 +18,17 @@ import (
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
-func pagerDutyHandler() (http.Handler, error) {
-	provider, err := providers.ByName("pagerduty")
+func pagerDutyHandler(events http.Handler) (http.Handler, error) {
+	config, err := providers.Config("pagerduty", os.Getenv("PAGERDUTY_SECRET")) // as the dashboard shows it
 	if err != nil {
 		return nil, err
 	}
-	verifier, err := provider.NewVerifier(os.Getenv("PAGERDUTY_SECRET")) // as the dashboard shows it
+	config.Store = receive.NewMemoryStore(100_000)
+	verify, err := receive.Middleware(config)
 	if err != nil {
 		return nil, err
 	}
-	wrap, err := receive.Middleware(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(100_000)})
-	if err != nil {
-		return nil, err
-	}
-	return wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		message, _ := receive.FromContext(r.Context()) // verified, and not a duplicate
-		if eventType, _ := provider.EventType(r.Header, message.Body); eventType == "incident.triggered" {
-			log.Printf("new incident, %d bytes", len(message.Body))
-		}
-		w.WriteHeader(http.StatusAccepted)
-	})), nil
+	return verify(events), nil // events can be a receive.Mux
 }
 
 // Acme sends "Acme-Signature: t=1790000000,v1=<hex HMAC-SHA256 of the timestamp, a dot and the body>".
@@ -61,29 +51,6 @@ func acmeVerifier() (*stdwebhook.Verifier, error) {
 	return stdwebhook.NewVerifier(keys, stdwebhook.WithScheme(scheme))
 }
 
-// endpoint is the URL that Twilio was given, without its query, such as "https://example.com/twilio".
-func twilioMiddleware(endpoint string) (func(http.Handler) http.Handler, error) {
-	twilio, err := providers.ByName("twilio")
-	if err != nil {
-		return nil, err
-	}
-	keys, err := twilio.ParseKeys(os.Getenv("TWILIO_AUTH_TOKEN"))
-	if err != nil {
-		return nil, err
-	}
-	return receive.Middleware(receive.Config{Lookup: func(r *http.Request) (*stdwebhook.Verifier, string, error) {
-		url := endpoint // Only the query comes from the request, never the host or the path.
-		if r.URL.RawQuery != "" {
-			url += "?" + r.URL.RawQuery
-		}
-		v, err := stdwebhook.NewVerifier(keys, stdwebhook.WithScheme(twilio.Scheme()), stdwebhook.WithURL(url))
-		if err != nil {
-			return nil, "", fmt.Errorf("%w: %w", receive.ErrUnknownEndpoint, err)
-		}
-		return v, "twilio", nil
-	}})
-}
-
 func post(handler http.Handler, target string, h http.Header, body string) int {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, target, strings.NewReader(body))
 	r.Header = h
@@ -93,7 +60,9 @@ func post(handler http.Handler, target string, h http.Header, body string) int {
 
 func TestTheReceiverRunsEachEventOnce(t *testing.T) {
 	t.Setenv("PAGERDUTY_SECRET", secret)
-	handler := must(pagerDutyHandler())
+	handler := must(pagerDutyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusAccepted)
+	})))
 	signed := func(body string) http.Header {
 		return http.Header{"X-Pagerduty-Signature": {fmt.Sprintf("v1=%x", mac(sha256.New, secret, body))}}
 	}
@@ -110,31 +79,5 @@ func TestTheDescribedSchemeVerifies(t *testing.T) {
 	for body, want := range map[string]error{"{}": nil, "[]": stdwebhook.ErrNoMatch} {
 		_, err := must(acmeVerifier()).Verify(h, []byte(body))
 		assert.ErrorIs(t, err, want)
-	}
-}
-
-func TestTheTwilioRecipeTakesOnlyTheQueryFromTheRequest(t *testing.T) {
-	t.Setenv("TWILIO_AUTH_TOKEN", secret)
-	const endpoint = "https://example.com/twilio"
-	handler := must(twilioMiddleware(endpoint))(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusAccepted)
-	}))
-	hashed := fmt.Sprintf("?bodySHA256=%x", sha256.Sum256([]byte("{}")))
-	// An SMS holds the hash, and the signed text of its form has been moved into the query.
-	moved := "?x=1Body&" + hashed[1:] + "&z=From+1"
-	for _, c := range []struct {
-		target, signed, body string
-		status               int
-	}{
-		{"/behind-a-proxy", endpoint + "a1", "a=1", http.StatusAccepted},
-		{"/twilio?From=%2B1", endpoint + "?From=%2B1", "", http.StatusAccepted},
-		{"/twilio" + hashed, endpoint + hashed, "{}", http.StatusAccepted},
-		{"/twilio" + hashed, endpoint + hashed, "[]", http.StatusUnauthorized},
-		{"/twilio" + moved, endpoint + moved, "{}", http.StatusUnauthorized},
-		{"/twilio?admin=1", endpoint + "a1", "a=1", http.StatusUnauthorized},
-		{"/twilio?a#%zz", endpoint + "?a#%zz", "", http.StatusUnauthorized},
-		{"https://other.example/twilio", "https://other.example/twilio", "", http.StatusUnauthorized},
-	} {
-		assert.Equal(t, c.status, post(handler, c.target, twilioHeader(c.signed), c.body), c)
 	}
 }

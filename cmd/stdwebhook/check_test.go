@@ -179,6 +179,10 @@ func secretsFor(p providers.Provider) (sender, receiver string) {
 		key := stdwebhook.GenerateEd25519()
 		return key.Reveal(), must(key.Public()).Reveal()
 	default:
+		if p.Scheme().Spec().Key == stdwebhook.KeyHex {
+			key := strings.Repeat("5a17c3e9", 8)
+			return key, key
+		}
 		return testText, testText
 	}
 }

@@ -7,36 +7,14 @@ import (
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
-func SlackWebhooks(signingSecret string, events http.Handler) (http.Handler, error) {
-	slack, err := providers.ByName("slack")
-	if err != nil {
-		return nil, err
-	}
-	verifier, err := slack.NewVerifier(signingSecret)
-	if err != nil {
-		return nil, err
-	}
-	verify, err := receive.Middleware(receive.Config{Verifier: verifier, Handshake: slack.Handshake()})
-	if err != nil {
-		return nil, err
-	}
-	return verify(events), nil
-}
-
 // MetaWebhooks must get GET requests too, so mount it as mux.Handle("/webhooks", handler).
 func MetaWebhooks(appSecret, verifyToken string, events http.Handler) (http.Handler, error) {
-	meta, err := providers.ByName("meta")
+	token := providers.WithMetaVerifyToken(verifyToken)
+	config, err := providers.Config("meta", appSecret, providers.WithHandshake(token))
 	if err != nil {
 		return nil, err
 	}
-	verifier, err := meta.NewVerifier(appSecret)
-	if err != nil {
-		return nil, err
-	}
-	verify, err := receive.Middleware(receive.Config{
-		Verifier:  verifier,
-		Handshake: meta.Handshake(providers.WithMetaVerifyToken(verifyToken)),
-	})
+	verify, err := receive.Middleware(config)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/providers"
+	"github.com/stdwebhook/stdwebhook/receive"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -14,8 +16,11 @@ import (
 func TestSlackHandshake(t *testing.T) {
 	const secret, check = "a signing secret", `{"type":"url_verification","challenge":"c1"}`
 	app := &application{}
-	webhooks, err := SlackWebhooks(secret, app)
+	config, err := providers.Config("slack", secret)
 	require.NoError(t, err)
+	verify, err := receive.Middleware(config)
+	require.NoError(t, err)
+	webhooks := verify(app)
 	url, signer := serve(t, webhooks), providerSigner(t, "slack", secret)
 
 	assert.Equal(t, http.StatusUnauthorized, post(t, url, http.Header{}, check).status)

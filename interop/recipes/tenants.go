@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/providers"
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
@@ -16,20 +17,20 @@ type Tenant struct {
 }
 
 func MountTenants(mux *http.ServeMux, find func(context.Context, string) (Tenant, error), handler http.Handler) error {
-	verify, err := receive.Middleware(receive.Config{
-		Store:            receive.NewMemoryStore(0),
-		DisableChallenge: true,
-		Lookup: func(r *http.Request) (*stdwebhook.Verifier, string, error) {
-			tenant, err := find(r.Context(), r.PathValue("tenant"))
-			if errors.Is(err, sql.ErrNoRows) {
-				return nil, "", receive.ErrUnknownEndpoint
-			} else if err != nil {
-				return nil, "", err // a 503, so the sender retries
-			}
-			verifier, err := stdwebhook.NewVerifier(tenant.Secret)
-			return verifier, tenant.ID, err
-		},
+	config, err := providers.TenantConfig("standard", func(r *http.Request) (providers.Tenant, error) {
+		tenant, err := find(r.Context(), r.PathValue("tenant"))
+		if errors.Is(err, sql.ErrNoRows) {
+			return providers.Tenant{}, receive.ErrUnknownEndpoint
+		} else if err != nil {
+			return providers.Tenant{}, err // a 503, so the sender retries
+		}
+		return providers.Tenant{ID: tenant.ID, Secrets: tenant.Secret.Reveal()}, nil
 	})
+	if err != nil {
+		return err
+	}
+	config.Store = receive.NewMemoryStore(0)
+	verify, err := receive.Middleware(config)
 	if err != nil {
 		return err
 	}
