@@ -44,7 +44,8 @@ func TestAdyenSplitsAndKeysOnWhatIsSigned(t *testing.T) {
 	items := []string{
 		adyenItem(adyenFields, adyenJoined),
 		adyenItem(fail(adyenFields), fail(adyenJoined)),
-		adyenItem(`"pspReference":"P2","eventCode":"REPORT_AVAILABLE","success":"true"`, "P2::::::REPORT_AVAILABLE:true"),
+		adyenItem(`"pspReference":"P2","eventCode":"REPORT_AVAILABLE","success":"true"`,
+			"P2::::::REPORT_AVAILABLE:true"),
 	}
 	assert.Equal(t, "[accepted]", e.post(adyenBody(items...)).Body.String())
 	require.Len(t, e.got, 3)

@@ -103,7 +103,9 @@ func TestTokensInHeaders(t *testing.T) {
 			}
 			e.refuses(t, stdwebhook.ErrMissingHeader, c.body)
 			e.refuses(t, stdwebhook.ErrMissingHeader, c.body, c.header, "")
-			for _, wrong := range []string{newToken[1:], newToken + "x", strings.ToLower(newToken), "Bearer " + newToken} {
+			for _, wrong := range []string{
+				newToken[1:], newToken + "x", strings.ToLower(newToken), "Bearer " + newToken,
+			} {
 				e.refuses(t, stdwebhook.ErrNoMatch, c.body, c.header, c.value(wrong))
 			}
 			e.refuses(t, stdwebhook.ErrInvalidHeader, c.body, c.header, good, c.header, c.value("guess"))

@@ -1,36 +1,36 @@
 package recipes
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
-	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/providers"
+	"github.com/stdwebhook/stdwebhook/providers/providertest"
 	"github.com/stdwebhook/stdwebhook/receive"
 	"github.com/stretchr/testify/require"
 )
 
 func TestSignedRequest(t *testing.T) {
-	secret := stdwebhook.GenerateSecret()
-	signer, err := stdwebhook.NewSigner(secret)
+	github, err := providertest.NewSender("github")
 	require.NoError(t, err)
-	verifier, err := stdwebhook.NewVerifier(secret)
+	config, err := providers.Config("github", github.Secret())
 	require.NoError(t, err)
-	verify, err := receive.Middleware(receive.Config{Verifier: verifier})
+	verify, err := receive.Middleware(config)
 	require.NoError(t, err)
 
-	body := []byte(`{"type":"invoice.paid"}`)
-	r := httptest.NewRequest(http.MethodPost, "/webhooks", bytes.NewReader(body))
-	require.NoError(t, signer.Sign(r.Header, stdwebhook.NewMessageID(), body))
-
-	var got []byte
-	w := httptest.NewRecorder()
-	verify(receive.HandlerFunc(func(_ context.Context, msg stdwebhook.Message) error {
-		got = msg.Body
+	var pushed string
+	events := &receive.Mux{}
+	receive.On(events, "push", func(_ context.Context, e struct{ Ref string }) error {
+		pushed = e.Ref
 		return nil
-	})).ServeHTTP(w, r)
+	})
+
+	r, err := github.Request("/webhooks", "push", []byte(`{"ref":"refs/heads/main"}`))
+	require.NoError(t, err)
+	w := httptest.NewRecorder()
+	verify(events).ServeHTTP(w, r)
 	require.Equal(t, http.StatusOK, w.Code)
-	require.Equal(t, body, got)
+	require.Equal(t, "refs/heads/main", pushed)
 }
