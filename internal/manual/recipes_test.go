@@ -23,15 +23,12 @@ import (
 )
 
 func stripeWebhooks(events http.Handler) (http.Handler, error) {
-	stripe, err := providers.ByName("stripe")
+	config, err := providers.Config("stripe", os.Getenv("STRIPE_WEBHOOK_SECRET"))
 	if err != nil {
 		return nil, err
 	}
-	verifier, err := stripe.NewVerifier(os.Getenv("STRIPE_WEBHOOK_SECRET"))
-	if err != nil {
-		return nil, err
-	}
-	verify, err := receive.Middleware(receive.Config{Verifier: verifier, Store: receive.NewMemoryStore(100_000)})
+	config.Store = receive.NewMemoryStore(100_000) // This filters duplicates.
+	verify, err := receive.Middleware(config)
 	if err != nil {
 		return nil, err
 	}

@@ -1,29 +1,79 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
+	"encoding/json"
+	"net/http"
+	"time"
 
 	"github.com/riverqueue/river"
 
 	"github.com/stdwebhook/stdwebhook"
-	"github.com/stdwebhook/stdwebhook/inbox"
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
-// WebhookJob holds the body as bytes, since River's jsonb column would reformat JSON and refuses \u0000.
+// A WebhookJob names a row of this table:
+//
+//	CREATE TABLE deliveries (id BIGSERIAL PRIMARY KEY, received TIMESTAMPTZ NOT NULL, delivery JSONB NOT NULL)
 type WebhookJob struct {
-	Body []byte `json:"body"`
+	ID int64 `json:"id"`
 }
 
 func (WebhookJob) Kind() string { return "webhook" }
 
-// Enqueue responds as soon as the job is stored. The client uses the riverdatabasesql driver.
-func Enqueue(box *inbox.Inbox, jobs *river.Client[*sql.Tx]) receive.HandlerFunc {
-	return func(ctx context.Context, m stdwebhook.Message) error {
-		return box.Do(ctx, func(tx *sql.Tx) error {
-			_, err := jobs.InsertTx(ctx, tx, WebhookJob{Body: m.Body}, nil)
+// Enqueue goes behind the middleware, and responds once the event and its job are stored.
+func Enqueue(db *sql.DB, jobs *river.Client[*sql.Tx]) receive.HandlerFunc {
+	return func(ctx context.Context, _ stdwebhook.Message) error {
+		d, _ := receive.DeliveryFromContext(ctx)
+		d.Key = cmp.Or(d.Key, rand.Text()) // With no safe key, each request counts as a new event.
+		stored, err := json.Marshal(d)
+		if err != nil {
 			return err
-		})
+		}
+		var job WebhookJob
+		const insert = "INSERT INTO deliveries (received, delivery) VALUES ($1, $2) RETURNING id"
+		if err := db.QueryRowContext(ctx, insert, d.Received, string(stored)).Scan(&job.ID); err != nil {
+			return err
+		}
+		_, err = jobs.Insert(ctx, job, nil)
+		return err
 	}
+}
+
+// Worker runs each stored event through events, whose functions call box.Do.
+func Worker(db *sql.DB, events http.Handler) river.Worker[WebhookJob] {
+	return river.WorkFunc(func(ctx context.Context, job *river.Job[WebhookJob]) error {
+		var stored []byte
+		const query = "SELECT delivery FROM deliveries WHERE id = $1"
+		if err := db.QueryRowContext(ctx, query, job.Args.ID).Scan(&stored); err != nil {
+			return err
+		}
+		var d receive.Delivery
+		if err := json.Unmarshal(stored, &d); err != nil {
+			return err
+		}
+		return receive.Dispatch(ctx, events, d)
+	})
+}
+
+// Replay queues stored events again, after a fix. The inbox skips those that have taken effect.
+func Replay(ctx context.Context, db *sql.DB, jobs *river.Client[*sql.Tx], since time.Time) error {
+	rows, err := db.QueryContext(ctx, "SELECT id FROM deliveries WHERE received >= $1 ORDER BY id", since)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var job WebhookJob
+		if err := rows.Scan(&job.ID); err != nil {
+			return err
+		}
+		if _, err := jobs.Insert(ctx, job, nil); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }

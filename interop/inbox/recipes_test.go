@@ -5,10 +5,7 @@ package recipes
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,9 +16,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
-	"github.com/riverqueue/river/rivermigrate"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	gormmysql "gorm.io/driver/mysql"
@@ -31,7 +25,6 @@ import (
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/inbox"
 	"github.com/stdwebhook/stdwebhook/providers"
-	"github.com/stdwebhook/stdwebhook/receive"
 )
 
 func signerFor(name string) *stdwebhook.Signer {
@@ -49,7 +42,7 @@ func TestTheManualsCodeIsHere(t *testing.T) {
 	require.NotEmpty(t, blocks)
 	assert.Equal(t, read("billing/main.go"), blocks[0][1])
 	for _, block := range blocks[1:] {
-		assert.Contains(t, read("senders.go")+read("later.go")+read("own.go"), block[1])
+		assert.Contains(t, read("own.go"), block[1])
 	}
 }
 
@@ -75,33 +68,6 @@ func TestTheCompleteProgram(t *testing.T) {
 		_ = cmd.Wait()
 	}
 	assert.Equal(t, 1200, d.number(t, "SELECT SUM(cents) FROM credits WHERE customer = 'cus_1'"))
-}
-
-func TestThreeSendersIntoOnePostgres(t *testing.T) {
-	d := postgres.migrated(t)
-	run(t, d.db, "CREATE TABLE events (sender TEXT, body BYTEA)")
-	secrets := map[string]string{"stripe": secretText, "github": secretText, "openai": secretText}
-	var senders sync.WaitGroup
-	for attempt, r := range []database{d, d.replica(t), d} {
-		server := httptest.NewServer(must(Webhooks(r.box, secrets)))
-		defer server.Close()
-		// The senders use the same ids. Stripe's body changes between attempts, and GitHub's events share a body.
-		for _, id := range []string{"evt_1", "evt_2"} {
-			for name, body := range map[string]string{
-				"stripe": fmt.Sprintf(`{"id":%q,"pending_webhooks":%d}`, id, attempt), "github": "{}", "openai": "{}",
-			} {
-				senders.Go(func() {
-					status := post(t, signerFor(name), server.URL+"/webhooks/"+name, id, body, "X-GitHub-Delivery", id)
-					assert.Equal(t, http.StatusOK, status, name)
-				})
-			}
-		}
-		assert.Equal(t, http.StatusUnauthorized, post(t, signer, server.URL+"/webhooks/stripe", "evt_3", "{}"))
-	}
-	senders.Wait()
-	for name := range secrets {
-		assert.Equal(t, 2, d.number(t, "SELECT COUNT(*) FROM events WHERE sender = '"+name+"'"), name)
-	}
 }
 
 // checkRecord tests a recipe that runs query in its own transaction and then returns result.
@@ -165,32 +131,4 @@ func TestRecordWithGORM(t *testing.T) {
 			})
 		})
 	})
-}
-
-func TestRiverRespondsAtOnceAndWorksLater(t *testing.T) {
-	d, quiet := postgres.migrated(t), slog.New(slog.DiscardHandler)
-	driver, workers, worked := riverdatabasesql.New(d.db), river.NewWorkers(), make(chan string, 3)
-	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, job *river.Job[WebhookJob]) error {
-		worked <- string(job.Args.Body)
-		return nil
-	}))
-	jobs := must(river.NewClient(driver, &river.Config{
-		Workers: workers, Logger: quiet, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1}},
-	}))
-	const body = `{"text":  "\u0000"}`
-	url := serve(t, receive.Config{}, Enqueue(d.box, jobs))
-
-	// River has no tables yet, so the job cannot be stored, and the key must not be either.
-	require.Equal(t, http.StatusInternalServerError, post(t, signer, url, "a", body))
-	migrator := must(rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet}))
-	must(migrator.Migrate(t.Context(), rivermigrate.DirectionUp, nil))
-	for range 3 {
-		require.Equal(t, http.StatusOK, post(t, signer, url, "a", body))
-	}
-	assert.Equal(t, 1, d.number(t, "SELECT COUNT(*) FROM river_job"))
-
-	require.NoError(t, jobs.Start(t.Context()))
-	require.Eventually(t, func() bool { return len(worked) > 0 }, patience, poll)
-	require.NoError(t, jobs.Stop(t.Context()))
-	assert.Equal(t, body, <-worked)
 }

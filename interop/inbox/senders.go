@@ -2,10 +2,11 @@ package recipes
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
-	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/inbox"
@@ -13,38 +14,60 @@ import (
 	"github.com/stdwebhook/stdwebhook/receive"
 )
 
-// Webhooks stores each event once, in a table events (sender TEXT, body BYTEA). The secrets are by provider:
-// "stripe", "github", and "openai", which sends Standard Webhooks.
-func Webhooks(box *inbox.Inbox, secrets map[string]string) (http.Handler, error) {
+// Webhooks serves /webhooks/{name} for each provider in secrets. The origin is public, as in "https://example.com".
+func Webhooks(
+	origin string, secrets map[string]string, events http.Handler, opts ...providers.Option,
+) (http.Handler, error) {
 	routes := http.NewServeMux()
 	for name, secret := range secrets {
-		provider, err := providers.ByName(name)
+		path := "/webhooks/" + name
+		config, err := providers.Config(name, secret, append(slices.Clip(opts), providers.WithURL(origin+path))...)
 		if err != nil {
 			return nil, err
 		}
-		config := receive.Config{
-			Scope:   provider.Name(),
-			OnEvent: func(_ *http.Request, e receive.Event) { slog.Warn("webhook", "provider", name, "event", e) },
-		}
-		if config.Verifier, err = provider.NewVerifier(secret); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		if provider.Name() == "github" { // GitHub signs no id, and two of its events can share a body.
-			config.Key = func(r *http.Request, m stdwebhook.Message) string {
-				return m.DedupeKey() + ":" + r.Header.Get("X-GitHub-Event") + ":" + r.Header.Get("X-GitHub-Delivery")
-			}
-		}
-		verified, err := receive.Middleware(config)
+		config.OnEvent = func(_ *http.Request, e receive.Event) { slog.Warn("webhook", "provider", name, "event", e) }
+		verify, err := receive.Middleware(config)
 		if err != nil {
 			return nil, err
 		}
-		store := func(ctx context.Context, m stdwebhook.Message) error {
-			return box.Do(ctx, func(tx *sql.Tx) error {
-				_, err := tx.ExecContext(ctx, "INSERT INTO events VALUES ($1, $2)", provider.Name(), m.Body)
-				return err
-			})
-		}
-		routes.Handle("POST /webhooks/"+provider.Name(), verified(receive.HandlerFunc(store)))
+		routes.Handle(path, verify(withKey(events))) // Some handshakes use GET.
 	}
 	return routes, nil
+}
+
+// withKey gives a new key to an event that has no safe one, which box.Do would refuse. Its retry then runs again.
+func withKey(events http.Handler) http.HandlerFunc {
+	asNew := receive.HandlerFunc(func(ctx context.Context, _ stdwebhook.Message) error {
+		d, _ := receive.DeliveryFromContext(ctx)
+		d.Key = rand.Text()
+		return receive.Dispatch(ctx, events, d)
+	})
+	return func(w http.ResponseWriter, r *http.Request) {
+		if _, err := receive.KeyFromContext(r.Context()); err != nil {
+			asNew.ServeHTTP(w, r)
+			return
+		}
+		events.ServeHTTP(w, r)
+	}
+}
+
+// Order is the whole body of the event, with only the fields that you need.
+type Order struct {
+	ID int64 `json:"id"`
+}
+
+func Events(box *inbox.Inbox) *receive.Mux {
+	events := new(receive.Mux)
+	receive.On(events, "orders/paid", func(ctx context.Context, order Order) error {
+		d, _ := receive.DeliveryFromContext(ctx)
+		if d.Scope != "shopify" { // Any provider that shares the Mux can send this type.
+			return nil
+		}
+		shop := d.Header.Get("X-Shopify-Shop-Domain") // Headers are not signed.
+		return box.Do(ctx, func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES ($1, $2)", shop, order.ID)
+			return err // nil responds 200; an error responds 500, and the sender retries.
+		})
+	})
+	return events
 }

@@ -20,7 +20,7 @@ func TestEveryGoBlockInTheManualIsHere(t *testing.T) {
 	paths, err := filepath.Glob("*.go")
 	require.NoError(t, err)
 	var source strings.Builder
-	for _, path := range append(paths, "../inbox/senders.go") {
+	for _, path := range append(paths, "../inbox/senders.go", "../inbox/later.go") {
 		source.WriteString(read(path))
 	}
 

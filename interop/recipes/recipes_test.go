@@ -6,44 +6,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/interop/stores/redistest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-func TestStoreFirstAndVerifyLater(t *testing.T) {
-	secret := stdwebhook.GenerateSecret()
-	signer, _ := newPair(t, secret)
-	tomorrow, err := stdwebhook.NewVerifier(secret,
-		stdwebhook.WithClock(func() time.Time { return time.Now().Add(24 * time.Hour) }))
-	require.NoError(t, err)
-	queue := make(chan Delivery, 2)
-	url := serve(t, StoreFirst(func(_ context.Context, d Delivery) error {
-		select {
-		case queue <- d:
-			return nil
-		default:
-			return assert.AnError
-		}
-	}))
-
-	h := sign(t, signer, "msg_1", payload)
-	require.Equal(t, http.StatusRequestEntityTooLarge, post(t, url, h, strings.Repeat("x", 4<<20+1)).status)
-	require.Equal(t, http.StatusAccepted, post(t, url, h, payload).status)
-	require.Equal(t, http.StatusAccepted, post(t, url, h, "forged").status)
-	require.Equal(t, http.StatusServiceUnavailable, post(t, url, h, payload).status, "the queue is full")
-
-	genuine, forged, app := <-queue, <-queue, &application{}
-	_, err = tomorrow.Verify(genuine.Header, genuine.Body)
-	require.ErrorIs(t, err, stdwebhook.ErrTooOld)
-	assert.NoError(t, VerifyLater(t.Context(), tomorrow, genuine, app.process))
-	assert.ErrorIs(t, VerifyLater(t.Context(), tomorrow, forged, app.process), stdwebhook.ErrNoMatch)
-	require.Len(t, app.seen(), 1)
-	assert.Equal(t, payload, string(app.seen()[0].Body))
-}
 
 func TestASecretPerTenant(t *testing.T) {
 	tenants := map[string]Tenant{

@@ -44,13 +44,10 @@ func main() {
 		})
 	})
 
-	stripe := must(providers.ByName("stripe"))
-	verified := must(receive.Middleware(receive.Config{
-		Verifier: must(stripe.NewVerifier(os.Getenv("STRIPE_WEBHOOK_SECRET"))),
-		Scope:    "stripe",
-		OnEvent:  func(_ *http.Request, e receive.Event) { slog.Warn("webhook", "event", e) },
-	}))
-	http.Handle("POST /webhooks/stripe", verified(events))
+	config := must(providers.Config("stripe", os.Getenv("STRIPE_WEBHOOK_SECRET")))
+	config.OnEvent = func(_ *http.Request, e receive.Event) { slog.Warn("webhook", "event", e) }
+	verify := must(receive.Middleware(config))
+	http.Handle("POST /webhooks/stripe", verify(events))
 	server := &http.Server{Addr: os.Getenv("ADDR"), ReadTimeout: 15 * time.Second}
 	log.Fatal(server.ListenAndServe())
 }
