@@ -347,3 +347,18 @@ func TestLimitsHoldForEveryScheme(t *testing.T) {
 		assert.Error(t, errOf(v.AnswerChallenge(stdwebhook.NewChallenge())))
 	}
 }
+
+func TestOnlyASchemeThatSignsPOSTBlamesTheMethod(t *testing.T) {
+	for _, signed := range []string{"POST{url}{body}", "{url}{body}"} {
+		scheme := must(stdwebhook.NewScheme(stdwebhook.SchemeSpec{SignatureHeaders: []string{"Sig"}, Signed: signed}))
+		v := must(stdwebhook.NewVerifier(must(stdwebhook.SecretFromBytes([]byte("a key of enough bytes"))),
+			stdwebhook.WithScheme(scheme), stdwebhook.WithURL("https://example.com/in")))
+		for _, method := range []string{http.MethodPost, http.MethodPut} {
+			r := httptest.NewRequest(method, "/in", strings.NewReader("{}"))
+			r.Header.Set("Sig", strings.Repeat("0", 64))
+			_, err := v.VerifyRequest(r)
+			require.ErrorIs(t, err, stdwebhook.ErrNoMatch)
+			assert.Equal(t, method != http.MethodPost && signed[0] == 'P', strings.Contains(err.Error(), "not a POST"))
+		}
+	}
+}

@@ -106,7 +106,7 @@ func TestConfigRefusesWhatCannotWork(t *testing.T) {
 		{"github", secret + "\r\n“" + secret + "2”\r\n", "line 2", nil},
 		{"github", "'" + secret + "\n" + secret + "2'", "in quotes", nil},
 		{"stripe", " sk_live_" + secret, "API key", nil},
-		{"slack", "xoxb-" + secret, "API key", nil},
+		{"slack", "xoxb-" + secret, "API token", nil},
 		{"linear", "https://example.com/" + secret, "URL", nil},
 		{"resend", "re_" + secret + secret, "secret", nil},
 		{"clerk", "sk_live_" + secret + secret, "secret", nil},

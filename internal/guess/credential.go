@@ -21,20 +21,29 @@ var credentials = []struct{ schemes, what, prefixes string }{
 	{"paddle", "the destination's id", "ntfset_"},
 	{"razorpay", "the id of a Razorpay API key", "rzp_live_ rzp_test_"},
 	{"paystack", "a public API key", "pk_live_ pk_test_"},
+	{"polar", "a Polar API token", "polar_oat_ polar_pat_"},
 	{"standard svix", "an API key", "sk_live_ sk_test_ pk_live_ pk_test_ re_ sk-proj-"},
 	{"standard svix", "the endpoint's id", "ep_"},
 	{"", "a URL", "https:// http://"},
 }
 
-// wrongCredential says what a secret probably is, if it looks like something other than the scheme's signing secret.
-// It learns no more of the secret than startsWith tells it, and its finding does not repeat that.
-func wrongCredential(scheme string, startsWith func(prefix string) bool) (fault.Finding, bool) {
+// Credential says what a secret probably is, if it looks like something other than the signing secret of the named
+// scheme or provider, and otherwise returns "". It learns no more of the secret than startsWith tells it.
+func Credential(scheme string, startsWith func(prefix string) bool) (what string) {
 	for _, c := range credentials {
 		applies := c.schemes == "" || slices.Contains(strings.Fields(c.schemes), scheme)
 		if applies && slices.ContainsFunc(strings.Fields(c.prefixes), startsWith) {
-			return likely("wrong_secret", "the secret looks like "+c.what+", so it is probably not the signing secret",
-				"copy the signing secret from the webhook's settings at the sender"), true
+			return c.what
 		}
 	}
-	return fault.Finding{}, false
+	return ""
+}
+
+// CopySigningSecret is the fix for what [Credential] finds.
+const CopySigningSecret fault.Fix = "copy the signing secret from the webhook's settings at the sender"
+
+func wrongCredential(scheme string, startsWith func(prefix string) bool) (fault.Finding, bool) {
+	what := Credential(scheme, startsWith)
+	return likely("wrong_secret", "the secret looks like "+what+", so it is probably not the signing secret",
+		CopySigningSecret), what != ""
 }
