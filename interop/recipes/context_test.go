@@ -12,14 +12,15 @@ import (
 )
 
 func TestInvoicePaid(t *testing.T) {
+	type InvoicePaid struct{ Data struct{ ID string } }
 	var paid string
 	events := &receive.Mux{}
 	receive.On(events, "invoice.paid", func(_ context.Context, e InvoicePaid) error {
-		paid = e.Data.InvoiceID
+		paid = e.Data.ID
 		return nil
 	})
 
-	msg := stdwebhook.Message{ID: "msg_1", Body: []byte(`{"type":"invoice.paid","data":{"invoice_id":"in_1"}}`)}
+	msg := stdwebhook.Message{ID: "msg_1", Body: []byte(`{"type":"invoice.paid","data":{"id":"in_1"}}`)}
 	r := httptest.NewRequestWithContext(receive.NewContext(t.Context(), msg), http.MethodPost, "/webhooks", nil)
 	w := httptest.NewRecorder()
 	events.ServeHTTP(w, r)
