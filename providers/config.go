@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/internal/fault"
@@ -103,7 +104,7 @@ func (p Provider) fixedConfig(secrets string, o *options) (receive.Config, error
 		return c, nil
 	}
 	_, _, signature := p.Scheme().Headers()
-	c.MaxBody, c.SecretHeaders = o.maxBody, []string{signature}
+	c.MaxBody, c.SecretHeaders = o.maxBody, append(c.SecretHeaders, signature)
 	c.Authenticate = func(r *http.Request, _ []byte) (stdwebhook.Message, error) {
 		return e.verifierFor(r).VerifyRequest(r)
 	}
@@ -132,6 +133,7 @@ func (p Provider) sharedConfig(o *options) (receive.Config, error) {
 	shake, err := p.defaultHandshake(o.handshake)
 	d := defaults[p.Name()]
 	c := receive.Config{Handshake: shake, EventType: p.typeOrName, Split: d.split}
+	c.SecretHeaders = slices.Clone(d.secretHeaders)
 	if d.batch != nil {
 		c.Split = d.batch.split
 	}

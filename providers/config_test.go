@@ -246,3 +246,9 @@ func TestTenantConfig(t *testing.T) {
 	_, err = providers.TenantConfig("github", nil)
 	require.ErrorContains(t, err, "not nil")
 }
+
+func TestADeliveryFromGitLabLeavesOutItsSecretToken(t *testing.T) {
+	_, got := through("gitlab", "{}", []string{"X-Gitlab-Token", secret})
+	require.Len(t, got, 1)
+	assert.NotContains(t, got[0].Header, "X-Gitlab-Token")
+}

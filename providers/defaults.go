@@ -18,6 +18,8 @@ type receiving struct {
 	types [][]jsonPath
 	// tolerance covers the retries of a sender that may not renew its timestamp. Zero is the verifier's default.
 	tolerance time.Duration
+	// secretHeaders hold credentials that the sender may add beside its signature.
+	secretHeaders []string
 }
 
 // defaults is by provider. Its keys are a stored format, and may let an event repeat but must never drop one.
@@ -33,6 +35,7 @@ var defaults = map[string]receiving{
 	"elevenlabs": {tolerance: 30 * time.Minute}, // Its SDK allows that.
 	"gitea":      {key: deliveryKey{}},
 	"github":     {key: deliveryKey{}, split: splitPayload},
+	"gitlab":     {secretHeaders: []string{"X-Gitlab-Token"}},
 	"gocardless": {
 		key: noRequestKey{}, batch: &batch{array: "events", id: "id"}, types: [][]jsonPath{{"resource_type", "action"}},
 	},
