@@ -106,6 +106,17 @@ func TestDeliveryKeys(t *testing.T) {
 			"X-Shopify-Shop-Domain", "shop"))
 }
 
+func TestACopyWithOtherHeadersDoesNotTakeTheKey(t *testing.T) {
+	key := func(shop, topic []string) string {
+		h := http.Header{"x-shopify-webhook-id": {"1"}, "x-shopify-shop-domain": shop, "X-Shopify-Topic": topic}
+		return must(providers.Config("shopify", secret)).Key(&http.Request{Header: h}, stdwebhook.Message{})
+	}
+	shop, topic := []string{"shop"}, []string{"a/b"}
+	assert.NotEqual(t, key(shop, topic), key([]string{"other"}, topic), "a gateway's names are in lower case")
+	assert.NotEqual(t, key(shop, topic), key([]string{"", "shop"}, topic), "Header.Get reads the first line")
+	assert.NotEqual(t, key(shop, topic), key(shop, []string{"", "a/b"}), "Header.Get reads the first line")
+}
+
 func TestKeysFromTheBody(t *testing.T) {
 	assert.Equal(t, []string{"7:zendesk:0::e1"}, keysOf("zendesk", `{"id":"e1","zendesk_event_version":"1"}`))
 	assert.Equal(t, []string{"8:docusign:0::" + content(`{"generatedDateTime":"t"}`)},

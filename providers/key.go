@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/stdwebhook/stdwebhook/internal/layout"
 	"github.com/stdwebhook/stdwebhook/internal/wire"
@@ -58,11 +59,24 @@ func (k deliveryKey) of(p Provider, h http.Header, body []byte) string {
 	if id == "" {
 		return freshKey()
 	}
-	parts := []string{id, soleValue(h, p.def.typeHeaders)}
+	parts := []string{id, allLines(h, p.def.typeHeaders...)}
 	for _, name := range k.also {
-		parts = append(parts, h.Get(name))
+		parts = append(parts, allLines(h, name))
 	}
 	return unsignedKey(body, parts...)
+}
+
+// allLines joins the distinct lines of the named headers, whose names match in any case. It keeps an empty line,
+// since a handler may read any one of them.
+func allLines(h http.Header, names ...string) string {
+	var all []string
+	for held, lines := range h {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(held, name) }) {
+			all = append(all, lines...)
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), "\n")
 }
 
 // A datedKey is the hash of a body that holds the event's time in the field date, less the field changing.
