@@ -78,7 +78,8 @@ func (x *exchange) publicHeader() http.Header {
 }
 
 // Dispatch runs a stored delivery through h, usually a [Mux], with the key and the type that it first had. It
-// returns nil only for a 2xx, and otherwise an error that wraps the handler's. A type with no handler is a 2xx.
+// returns nil only for a 2xx, and otherwise an error that wraps the handler's. A type with no handler is a 2xx,
+// unless Mux.EventType finds one that has a handler, which then runs.
 //
 // Dispatch verifies nothing and uses no [Store], so h must not be wrapped in [Middleware]. Package inbox skips a key
 // that it has recorded, so record the key where the effect is: if a request only queues its Delivery, call

@@ -116,3 +116,19 @@ func TestAMuxPrefersItsOwnEventType(t *testing.T) {
 	}
 	assert.Equal(t, []string{"paid", "own"}, got)
 }
+
+// A request that is only queued meets no Mux, so its Delivery has the type from the Config.
+func TestDispatchAsksTheMuxForATypeThatHasNoHandler(t *testing.T) {
+	d := capture(receive.Config{
+		Authenticate: trusting, EventType: func(http.Header, []byte) (string, bool) { return "sns", true },
+	}, post(`"paid"`))
+	mux := &receive.Mux{EventType: func(_ http.Header, body []byte) (string, bool) {
+		return string(body[1 : len(body)-1]), true
+	}}
+	var ran []string
+	for _, eventType := range []string{"paid", "sns"} {
+		receive.On(mux, eventType, func(context.Context, string) error { ran = append(ran, eventType); return nil })
+		require.NoError(t, receive.Dispatch(t.Context(), mux, d))
+	}
+	assert.Equal(t, []string{"paid", "sns"}, ran)
+}

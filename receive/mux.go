@@ -114,17 +114,27 @@ func (m *Mux) pick(x *exchange, h http.Header) (string, HandlerFunc, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	decode := m.routeFor(eventType)
+	// A delivery that was queued before it met this Mux has the Config's type, and ignoring it would lose it.
+	if decode == nil && x.stored != nil && m.EventType != nil {
+		if own, ok := m.EventType(h, x.message.Body); ok && m.routeFor(own) != nil {
+			eventType, decode = own, m.routeFor(own)
+		}
+	}
 	x.mu.Lock()
 	x.routedAs = eventType
 	x.mu.Unlock()
-	m.mu.RLock()
-	decode := m.routes[eventType]
-	m.mu.RUnlock()
 	if decode == nil {
 		return eventType, nil, nil
 	}
 	handler, err := decode(x.message.Body)
 	return eventType, handler, err
+}
+
+func (m *Mux) routeFor(eventType string) route {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.routes[eventType]
 }
 
 // findType returns a stored delivery's type, or else asks the first that is set of find and Config.EventType, or
