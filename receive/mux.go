@@ -63,6 +63,9 @@ func On[T any](m *Mux, eventType string, f func(ctx context.Context, event T) er
 	m.routes[eventType] = func(body []byte) (HandlerFunc, error) {
 		var event T
 		if err := json.Unmarshal(body, &event); err != nil {
+			if !json.Valid(body) {
+				err = fmt.Errorf("%w; if the body is a form, as Twilio's is, read it in Mux.Fallback", err)
+			}
 			return nil, fmt.Errorf("receive: decoding a %q event into %T: %w", eventType, event, err)
 		}
 		return func(ctx context.Context, _ stdwebhook.Message) error { return f(ctx, event) }, nil
