@@ -96,7 +96,7 @@ func BenchmarkDrain(b *testing.B) {
 	for _, c := range []struct {
 		name            string
 		endpoints, each int
-	}{{"100-endpoints", 100, 100}, {"one-endpoint", 1, 10_000}, {"trickle", 2000, 1}} {
+	}{{"100-endpoints", 100, 100}, {"one-endpoint", 1, 10_000}, {"trickle", 3000, 1}} {
 		b.Run(c.name, func(b *testing.B) {
 			onPostgresAndSQLite(b, func(b *testing.B, from source) {
 				r, ours, theirs, n := newRig(b, from, noLimit), newSink(b), newSink(b), c.endpoints*c.each
@@ -252,7 +252,7 @@ func BenchmarkGrowth(b *testing.B) {
 					"by-id":       list(Query{MessageID: "msg_7"}),
 					"recover":     func() error { return third(r.Recover(r.ctx, acme, id, time.UnixMicro(101))) },
 					"rate": func() error {
-						return second(r.db.usage(r.ctx, "many", Rate{n, time.Hour}, r.now()))
+						return r.db.readUsage(r.ctx, []*usage{{bucket: "many", rate: Rate{n, time.Hour}}}, r.now())
 					},
 				}
 			}

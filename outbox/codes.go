@@ -27,6 +27,7 @@ const (
 	CodeNotSent          ErrorCode = "not_sent"
 	CodeEndpointDisabled ErrorCode = "endpoint_disabled"
 	CodeEndpointDeleted  ErrorCode = "endpoint_deleted"
+	CodeSender           ErrorCode = "sender"
 	CodeUnknown          ErrorCode = "unknown"
 )
 
@@ -41,6 +42,7 @@ var codeTexts = map[ErrorCode]string{
 	CodeNotSent:          "The request was not sent, because it or the endpoint breaks one of the sender's rules.",
 	CodeEndpointDisabled: "The message was not sent, because the endpoint is disabled.",
 	CodeEndpointDeleted:  "The message was not sent, because the endpoint was deleted.",
+	CodeSender:           "The message was not sent, because of a failure on the sender's side.",
 	CodeUnknown:          "The request failed.",
 }
 
@@ -69,8 +71,6 @@ func codeOf(r deliver.Result) ErrorCode {
 		return CodeHTTPStatus
 	case r.Outcome == deliver.Final:
 		return CodeNotSent
-	case errors.Is(r.Err, deliver.ErrSender): // The codes below would blame the endpoint for the cause.
-		return CodeUnknown
 	case errors.Is(r.Err, deliver.ErrAddress):
 		return CodeAddressRefused
 	case has[*net.DNSError](r.Err):

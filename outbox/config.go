@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,13 +93,17 @@ type Config struct {
 	PerEndpoint int
 	// MaxConnections limits the database connections that the workers share. The default is 8.
 	MaxConnections int
+	// MaxBodyMemory limits the bytes of bodies that one instance holds at once. Large bodies wait for room, and
+	// always leave some for smaller ones. The default is 128 MiB, and the least is 16 times Deliver.MaxBody.
+	MaxBodyMemory int
 	// PollInterval is the time between polls for new work. The default is 100 ms.
 	PollInterval time.Duration
 	// RescueAfter is when an instance that holds an endpoint is taken for dead. It must exceed Deliver.Timeout
 	// by a second or more, and by default does so by 20 seconds.
 	RescueAfter time.Duration
 
-	now func() time.Time
+	now   func() time.Time
+	sleep func(time.Duration)
 }
 
 const defaultPrefix = "webhook_"
@@ -117,7 +122,7 @@ func (c Config) settled() (Config, error) {
 	case !validPrefix.MatchString(c.TablePrefix) || len(c.TablePrefix) > 32:
 		return c, errors.New(`outbox: Config.TablePrefix must be up to 32 lower-case letters, digits and single ` +
 			`underscores, as in "sent_webhook_"`)
-	case min(c.MaxEndpoints, c.MaxRecover, c.Workers, c.PerEndpoint, c.MaxConnections) < 0:
+	case min(c.MaxEndpoints, c.MaxRecover, c.Workers, c.PerEndpoint, c.MaxConnections, c.MaxBodyMemory) < 0:
 		return c, errors.New("outbox: a limit in the Config is negative")
 	}
 	times := []time.Duration{c.Retention, c.PollInterval, c.RescueAfter}
@@ -138,6 +143,10 @@ func (c Config) settled() (Config, error) {
 	}
 	if c.RescueAfter-c.Deliver.Timeout < time.Second { // A turn needs time to read and record its batch.
 		return c, errors.New("outbox: Config.RescueAfter must exceed Deliver.Timeout by a second or more")
+	}
+	if c.MaxBodyMemory/minMemoryInBodies < min(c.Deliver.MaxBody, math.MaxInt/minMemoryInBodies) {
+		return c, fmt.Errorf("outbox: Config.MaxBodyMemory is in bytes, and must be at least %d times Deliver.MaxBody",
+			minMemoryInBodies)
 	}
 	return c, c.Schedule.Check()
 }
@@ -160,6 +169,8 @@ func (c *Config) setDefaults() {
 	c.Workers = cmp.Or(c.Workers, 500)
 	c.PerEndpoint = cmp.Or(c.PerEndpoint, 4)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 8)
+	c.MaxBodyMemory = cmp.Or(c.MaxBodyMemory,
+		max(128<<20, minMemoryInBodies*min(c.Deliver.MaxBody, math.MaxInt/minMemoryInBodies)))
 	c.PollInterval = cmp.Or(c.PollInterval, 100*time.Millisecond)
 	c.RescueAfter = cmp.Or(c.RescueAfter, c.Deliver.Timeout+20*time.Second)
 	if c.NewMessageID == nil {
@@ -175,5 +186,8 @@ func (c *Config) setDefaults() {
 	}
 	if c.now == nil {
 		c.now = time.Now
+	}
+	if c.sleep == nil {
+		c.sleep = time.Sleep
 	}
 }

@@ -73,7 +73,7 @@ func init() {
 		signal.Notify(resumed, syscall.SIGCONT)
 		pause := sync.OnceFunc(func() { fmt.Println(); <-resumed })
 		return sendForever(from.traced(func(query string) {
-			if strings.HasPrefix(query, "DELETE FROM webhook_wakeups") {
+			if strings.Contains(query, "UPDATE webhook_deliveries") {
 				pause()
 			}
 		}))
@@ -185,7 +185,7 @@ func TestEventsSurviveARotationAndKills(t *testing.T) {
 		for kill := range cap(killed) {
 			sender <- startChild(t, "sender", from)
 			waitFor(t, "the kill", func() bool { return len(killed) > kill })
-			require.NotZero(t, r.count(`SELECT COUNT(*) FROM river_job WHERE state = 'running'`))
+			require.NotZero(t, r.count(`SELECT COUNT(*) FROM webhook_endpoints WHERE holder <> ''`))
 			if kill == 0 {
 				f.mu.Lock()
 				rotation, err = r.RotateSecret(r.ctx, acme, id)

@@ -4,39 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 )
-
-// A Dialect names the kind of database behind a *sql.DB.
-type Dialect string
-
-// The databases that an outbox runs on.
-const (
-	Postgres Dialect = "postgres"
-	SQLite   Dialect = "sqlite"
-)
-
-// spellings has each dialect's words for the placeholders in braces that queries use. SQLite has one writer, so it
-// needs no row locks. It gets ?N for $N because mattn's driver numbers $N by first appearance.
-var spellings = map[Dialect][]string{
-	Postgres: {
-		"{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{bytes}", "BYTEA", "{tab}", "chr(9)",
-		"{lock}", "FOR UPDATE", "{lock or skip}", "FOR UPDATE SKIP LOCKED", "{lock or fail}", "FOR UPDATE NOWAIT",
-		"{rows}", "jsonb_array_elements", "{texts}", "jsonb_array_elements_text", "{json}", "jsonb",
-		"{in list}", "= ANY(ARRAY", "{end list}", ")", // Unlike IN, this is planned as lookups by key.
-	},
-	SQLite: {
-		"{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT", "{bytes}", "BLOB", "{tab}", "char(9)",
-		"{lock}", "", "{lock or skip}", "", "{lock or fail}", "",
-		"{rows}", "json_each", "{texts}", "json_each", "{json}", "TEXT",
-		"{in list}", "IN ", "{end list}", "", "$", "?",
-	},
-}
 
 // database holds what differs between dialects and table prefixes.
 type database struct {
@@ -61,7 +34,7 @@ func newDatabase(pool *sql.DB, c Config) *database {
 func (db *database) spell(query string) string {
 	spelled, found := db.spelled.Load(query)
 	if !found {
-		spelled, _ = db.spelled.LoadOrStore(query, db.replacer.Replace(query))
+		spelled, _ = db.spelled.LoadOrStore(query, db.replacer.Replace(db.dialect.expand(query)))
 	}
 	return spelled.(string)
 }
@@ -69,11 +42,18 @@ func (db *database) spell(query string) string {
 // transact runs do in a transaction, and commits unless do fails. SQLite may have one connection, so do must not
 // use the pool or wait for the network.
 func (db *database) transact(ctx context.Context, do func(session) error) error {
-	return db.transactWith(ctx, "", do)
+	return db.transactWith(ctx, planSettings, do)
 }
 
-// transactWith is transact with further settings for Postgres, as calls of set_config that each follow a comma.
+// transactWith is transact with other settings for Postgres, as calls of set_config that each follow a comma.
 func (db *database) transactWith(ctx context.Context, settings string, do func(session) error) error {
+	_, err := limited(ctx, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, db.runTransaction(ctx, settings, do)
+	})
+	return err
+}
+
+func (db *database) runTransaction(ctx context.Context, settings string, do func(session) error) error {
 	var options sql.TxOptions
 	if db.dialect == Postgres {
 		options.Isolation = sql.LevelReadCommitted // A stricter level would read from before a lock was taken.
@@ -101,10 +81,22 @@ func (db *database) transactWith(ctx context.Context, settings string, do func(s
 	return tx.Commit()
 }
 
-// isLocked reports whether Postgres gave up on a lock that another transaction holds.
-func isLocked(err error) bool {
-	var coded interface{ SQLState() string }
-	return errors.As(err, &coded) && coded.SQLState() == "55P03"
+type statementLimitKey struct{}
+
+// withStatementLimit gives each statement and each transaction under ctx a deadline of its own. Background work has
+// no other, and would wait for ever on a connection that has gone silent.
+func withStatementLimit(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, statementLimitKey{}, limit)
+}
+
+// limited runs one call to the database within ctx's statement limit, if it has one.
+func limited[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	if limit, ok := ctx.Value(statementLimitKey{}).(time.Duration); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	return call(ctx)
 }
 
 // A session is the pool or a transaction. It spells each query for its database.
@@ -117,7 +109,9 @@ type session struct {
 }
 
 func (s session) exec(ctx context.Context, query string, args ...any) (rows int64, err error) {
-	result, err := s.conn.ExecContext(ctx, s.db.spell(query), args...)
+	result, err := limited(ctx, func(ctx context.Context) (sql.Result, error) {
+		return s.conn.ExecContext(ctx, s.db.spell(query), args...)
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -141,19 +135,21 @@ func (s session) lock(ctx context.Context, name string) error {
 type scanner[T any] func(*sql.Rows, *T) error
 
 // queryAll reads every row before it returns, which frees the connection.
-func queryAll[T any](ctx context.Context, s session, scan scanner[T], query string, args ...any) (all []T, err error) {
-	rows, err := s.conn.QueryContext(ctx, s.db.spell(query), args...)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		all = append(all, *new(T))
-		if err := scan(rows, &all[len(all)-1]); err != nil {
+func queryAll[T any](ctx context.Context, s session, scan scanner[T], query string, args ...any) ([]T, error) {
+	return limited(ctx, func(ctx context.Context) (all []T, err error) {
+		rows, err := s.conn.QueryContext(ctx, s.db.spell(query), args...)
+		if err != nil {
 			return nil, err
 		}
-	}
-	return all, rows.Err()
+		defer func() { _ = rows.Close() }()
+		for rows.Next() {
+			all = append(all, *new(T))
+			if err := scan(rows, &all[len(all)-1]); err != nil {
+				return nil, err
+			}
+		}
+		return all, rows.Err()
+	})
 }
 
 // queryOne returns the first row, or ErrNotFound.
@@ -173,7 +169,22 @@ func scanValue[T any](rows *sql.Rows, v *T) error { return rows.Scan(v) }
 // toJSON is for the package's own types of strings and numbers, which always encode.
 func toJSON[T any](value T) string {
 	data, _ := json.Marshal(value)
-	return string(data)
+	return unescapeSeparators.Replace(string(data))
+}
+
+// unescapeSeparators undoes the only escapes of valid text beyond ASCII that package json writes. A SQL_ASCII database
+// refuses those, but stores the characters themselves.
+var unescapeSeparators = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
+
+// storedMetadata scans a column that is empty, NULL or a JSON object.
+type storedMetadata map[string]string
+
+func (m *storedMetadata) Scan(value any) error {
+	var text sql.NullString
+	if err := text.Scan(value); err != nil || text.String == "" {
+		return err
+	}
+	return json.Unmarshal([]byte(text.String), m)
 }
 
 // micros is a time as it is stored, with 0 for the zero time.

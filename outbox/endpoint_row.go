@@ -25,9 +25,16 @@ type endpointRow struct {
 	plainHeaders http.Header
 	sealedAuth   string
 
-	holder                 string
-	heldUntil, pausedUntil time.Time
-	slowdowns, batchSize   int
+	// Migration 3 says what these mean.
+	holder                                string
+	due, heldUntil, pausedUntil, warnedAt time.Time
+	pauseReason                           WaitReason
+	slowdowns, batchSize                  int
+}
+
+// isSlowed reports whether the endpoint is in a pause that followed a failure.
+func (e *endpointRow) isSlowed(now time.Time) bool {
+	return now.Before(e.pausedUntil) && (e.pauseReason == WaitSlowed || e.pauseReason == WaitSender)
 }
 
 // storedOptions is a stored format, so its fields keep their names and meanings. Times are nanoseconds.
@@ -45,8 +52,8 @@ type storedOptions struct {
 
 const (
 	savedColumns = `id, account, created_at, url, event_types, headers, sealed_keys, sealed_auth, sealed_headers,
-		options, off_reason, failures, failing_since, paused_until, slowdowns`
-	endpointColumns = savedColumns + `, holder, held_until, batch_size`
+		options, off_reason, failures, failing_since, paused_until, slowdowns, ordered`
+	endpointColumns = savedColumns + `, holder, held_until, batch_size, due_at, pause_reason, warned_at`
 	selectEndpoints = `SELECT ` + endpointColumns + ` FROM webhook_endpoints `
 )
 
@@ -54,8 +61,9 @@ func scanEndpoint(rows *sql.Rows, e *endpointRow) error {
 	var eventTypes, headers, options []byte
 	err := rows.Scan(&e.ID, &e.account, (*storedTime)(&e.Created), &e.URL, &eventTypes, &headers, &e.sealedKeys,
 		&e.sealedAuth, &e.sealedHeaders, &options, &e.Disabled, &e.Health.Failures,
-		(*storedTime)(&e.Health.FailingSince), (*storedTime)(&e.pausedUntil), &e.slowdowns,
-		&e.holder, (*storedTime)(&e.heldUntil), &e.batchSize)
+		(*storedTime)(&e.Health.FailingSince), (*storedTime)(&e.pausedUntil), &e.slowdowns, &e.Ordered,
+		&e.holder, (*storedTime)(&e.heldUntil), &e.batchSize, (*storedTime)(&e.due), &e.pauseReason,
+		(*storedTime)(&e.warnedAt))
 	if err != nil {
 		return err
 	}
@@ -88,11 +96,11 @@ func (e *endpointRow) values() []any {
 	return []any{
 		e.ID, e.account, micros(e.Created), e.URL, toJSON(append([]string{}, e.EventTypes...)), toJSON(e.plainHeaders),
 		e.sealedKeys, e.sealedAuth, e.sealedHeaders, toJSON(options), string(e.Disabled), e.Health.Failures,
-		micros(e.Health.FailingSince), micros(e.pausedUntil), e.slowdowns,
+		micros(e.Health.FailingSince), micros(e.pausedUntil), e.slowdowns, map[bool]int{true: 1}[e.Ordered],
 	}
 }
 
-const savedValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`
+const savedValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`
 
 // insert fails if the id is taken.
 func (e *endpointRow) insert(ctx context.Context, tx session) error {

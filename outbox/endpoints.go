@@ -30,6 +30,8 @@ type Settings struct {
 	Rate Rate
 	// Verify keeps the endpoint disabled until it passes [Outbox.VerifyEndpoint], and again after each change of URL.
 	Verify bool
+	// Ordered sends one message at a time, in the order of publishing.
+	Ordered bool
 
 	// Secret imports a key that the receiver already has, such as one from another sender. It is for
 	// [Outbox.CreateEndpoint] only, and is never returned. Read it with Config.Scheme's ParseKeys.
@@ -118,7 +120,7 @@ func (o *Outbox) UpdateEndpoint(ctx context.Context, account, id string, s Setti
 	if err := o.checkSettings(ctx, account, &s); err != nil {
 		return Endpoint{}, err
 	}
-	err = o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
+	err = o.changeEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
 		oldSpan := o.rateOf(e).Per
 		if err := o.apply(e, s); err != nil {
 			return err
@@ -135,7 +137,7 @@ func (o *Outbox) UpdateEndpoint(ctx context.Context, account, id string, s Setti
 		if err := e.save(ctx, tx); err != nil {
 			return err
 		}
-		return o.wake(ctx, tx, id, o.now())
+		return o.wake(ctx, tx, id)
 	})
 	if err != nil {
 		return Endpoint{}, err
@@ -161,7 +163,11 @@ func (o *Outbox) apply(e *endpointRow, s Settings) error {
 		}
 	}
 	if moved {
-		e.Health, e.pausedUntil, e.slowdowns = deliver.Health{}, time.Time{}, 0
+		e.Health, e.slowdowns = deliver.Health{}, 0
+	}
+	// Only an overloaded endpoint asked for its pause. The next turn finds out whether any other still applies.
+	if now := o.now(); e.pausedUntil.After(now) && (moved || e.pauseReason != WaitSlowed) {
+		e.pausedUntil = now
 	}
 	e.unverified = s.Verify && (e.unverified || moved || !e.Verify)
 	if e.unverified && e.Disabled == "" {
@@ -210,7 +216,7 @@ func (o *Outbox) checkSettings(ctx context.Context, account string, s *Settings)
 			s.Headers[name] = append(s.Headers[name], values...)
 		}
 	}
-	err := o.db.transact(ctx, func(tx session) error { return o.take(ctx, tx, quotaSaves, account, o.config.Saves) })
+	err := o.db.transact(ctx, func(tx session) error { return o.spend(ctx, tx, quotaSaves, account, o.config.Saves) })
 	if err != nil {
 		return err
 	}
@@ -250,59 +256,75 @@ func (o *Outbox) Endpoints(ctx context.Context, account string) (all []Endpoint,
 	return all, err
 }
 
-// DeleteEndpoint erases an endpoint and its secrets. Its unsent messages fail, and its log stays.
+// DeleteEndpoint erases an endpoint and its secrets. Its unsent messages fail, and its log stays. As with
+// [Outbox.Disable], a long backlog is failed afterwards in batches, which a started instance finishes after an error.
 func (o *Outbox) DeleteEndpoint(ctx context.Context, account, id string) error {
-	return o.withEndpoint(ctx, account, id, func(tx session, _ *endpointRow) error {
-		if err := tx.do(ctx, `DELETE FROM webhook_endpoints WHERE id = $1`, id); err != nil {
-			return err
-		}
-		err := tx.do(ctx, `DELETE FROM webhook_rate_uses WHERE bucket IN ($1, $2, $3, $4, $5)`, deliveriesBucket(id),
-			bucketOf(quotaPings, id), bucketOf(quotaVerifications, id), bucketOf(quotaRotations, id),
-			bucketOf(quotaReplacements, id))
-		if err != nil {
-			return err
-		}
-		return o.abandon(ctx, tx, id)
-	})
-}
-
-// abandon ends the messages of an endpoint that is gone. As in reschedule, the wakeups go first.
-func (o *Outbox) abandon(ctx context.Context, tx session, id string) error {
-	if err := tx.do(ctx, `DELETE FROM webhook_wakeups WHERE endpoint_id = $1`, id); err != nil {
+	if err := o.changeEndpoint(ctx, account, id, o.deleteRow(ctx)); err != nil {
 		return err
 	}
-	return o.failPending(ctx, tx, id, CodeEndpointDeleted, endpointDeleted)
+	return errors.Join(o.failUnwanted(ctx, id, atOnce), o.deleteRates(ctx, id))
+}
+
+// deleteRow leaves a wakeup, by which the sweep finds the endpoint's messages if nobody else has failed them.
+func (o *Outbox) deleteRow(ctx context.Context) func(session, *endpointRow) error {
+	return func(tx session, e *endpointRow) error {
+		if err := tx.do(ctx, `DELETE FROM webhook_endpoints WHERE id = $1`, e.ID); err != nil {
+			return err
+		}
+		return o.wake(ctx, tx, e.ID)
+	}
+}
+
+func (o *Outbox) deleteRates(ctx context.Context, id string) error {
+	return o.deleteAll(ctx, "webhook_rate_uses", "seq", `bucket IN ($1, $2, $3, $4, $5)`, deliveriesBucket(id),
+		bucketOf(quotaPings, id), bucketOf(quotaVerifications, id), bucketOf(quotaRotations, id),
+		bucketOf(quotaReplacements, id))
 }
 
 // Disable stops sending to an endpoint. Its unsent messages fail, as do those published while it is disabled, so
 // that [Outbox.Recover] can send them later.
+//
+// The endpoint is disabled first, and its messages are then failed in batches. If ctx ends during those, the endpoint
+// stays disabled and a started instance fails the rest.
 func (o *Outbox) Disable(ctx context.Context, account, id string) error {
-	return o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
+	err := o.changeEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
 		if e.Disabled != "" && e.Disabled != DisabledUnverified {
 			return nil
 		}
-		e.Disabled = DisabledRequested
+		e.Disabled, e.pausedUntil = DisabledRequested, time.Time{}
 		if err := e.save(ctx, tx); err != nil {
 			return err
 		}
-		return o.failPending(ctx, tx, id, CodeEndpointDisabled, endpointDisabled)
+		return o.wake(ctx, tx, id)
 	})
+	if err != nil {
+		return err
+	}
+	return o.failUnwanted(ctx, id, atOnce)
 }
 
-// Enable resumes sending and forgets past failures. It counts as a save, and resends nothing. An endpoint that
-// has yet to pass [Outbox.VerifyEndpoint] gives [ErrUnverified].
+// Enable resumes sending and forgets past failures. It counts as a save, and resends nothing: if a long backlog is
+// still being failed, it finishes that first, and after an error can be called again. An endpoint that has yet to
+// pass [Outbox.VerifyEndpoint] gives [ErrUnverified].
 func (o *Outbox) Enable(ctx context.Context, account, id string) error {
-	return o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
+	if err := checkIDs(account, id); err != nil {
+		return err
+	}
+	return o.inBatches(ctx, atOnce, func(tx session) (more bool, err error) {
+		e, err := tx.lockEndpoint(ctx, account, id)
 		switch {
-		case e.Disabled == "":
-			return nil
+		case err != nil || e.Disabled == "":
+			return false, err
 		case e.unverified:
-			return ErrUnverified
+			return false, ErrUnverified
 		}
-		if err := o.take(ctx, tx, quotaSaves, account, o.config.Saves); err != nil {
-			return err
+		if more, err := o.failDisabled(ctx, tx, id); more || err != nil {
+			return more, err
+		}
+		if err := o.spend(ctx, tx, quotaSaves, account, o.config.Saves); err != nil {
+			return false, err
 		}
 		e.enable()
-		return e.save(ctx, tx)
+		return false, e.save(ctx, tx)
 	})
 }

@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // EraseAccount deletes all that is stored about an account: its endpoints, secrets, events, messages and attempts.
@@ -13,14 +14,17 @@ func (o *Outbox) EraseAccount(ctx context.Context, account string) error {
 	if err != nil {
 		return err
 	}
+	var lent time.Duration
 	for _, e := range endpoints {
-		if err := unlessNotFound(o.DeleteEndpoint(ctx, account, e.ID)); err != nil {
+		wait, err := o.changeWithoutWaiting(ctx, account, e.ID, o.deleteRow(ctx))
+		if lent = max(lent, wait); unlessNotFound(err) != nil {
 			return err
 		}
 	}
+	o.config.sleep(lent)
 	for erased := int64(sweepBatch); erased == sweepBatch; {
 		err := o.db.transact(ctx, func(tx session) error {
-			if err := tx.lock(ctx, "account "+account); err != nil { // See settle.
+			if err := tx.lock(ctx, "account "+account); err != nil { // See lockAll.
 				return err
 			}
 			seqs, err := queryAll(ctx, tx, scanValue[int64], `
@@ -34,6 +38,11 @@ func (o *Outbox) EraseAccount(ctx context.Context, account string) error {
 				SELECT CAST(value AS BIGINT) FROM {texts}(CAST($1 AS {json}))){end list}`, toJSON(seqs))
 		})
 		if err != nil {
+			return err
+		}
+	}
+	for _, e := range endpoints { // No message is left to fail, so this deletes the wakeups.
+		if err := errors.Join(o.failUnwanted(ctx, e.ID, atOnce), o.deleteRates(ctx, e.ID)); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func TestEraseAccount(t *testing.T) {
 			}
 			r.publishMany(account, 1, Event{ID: "evt_1", Type: paid.Type, Body: paid.Body})
 			for _, id := range ids {
-				require.NoError(t, r.work(r.ctx, id))
+				r.work(id)
 			}
 			require.NoError(t, errors.Join(
 				second(r.Ping(r.ctx, account, ids[0])), second(r.RotateSecret(r.ctx, account, ids[0])),
@@ -59,7 +59,7 @@ func TestAResponseAfterAnErasureIsNotStored(t *testing.T) {
 		to.handle(func(http.ResponseWriter, *http.Request) { assert.NoError(t, r.EraseAccount(r.ctx, acme)) })
 		id, _ := r.add(Settings{URL: to.url})
 		r.publish(paid)
-		require.NoError(t, r.work(r.ctx, id))
+		r.work(id)
 		id, _ = r.add(Settings{URL: to.url})
 		assert.ErrorIs(t, second(r.Ping(r.ctx, acme, id)), ErrNotFound)
 		assert.Len(t, to.requests(), 2)
@@ -73,13 +73,13 @@ func TestErasingWaitsForAnAttemptThatIsBeingStored(t *testing.T) {
 	to.respond(http.StatusInternalServerError)
 	id, _ := r.add(Settings{URL: to.url})
 	r.publish(paid)
-	sending := &turn{holder: "test"}
-	require.NoError(t, errors.Join(r.hold(r.ctx, sending, id), r.load(r.ctx, sending)))
-	r.sendBatch(r.ctx, sending)
+	sending := r.beginTurn(id)
+	r.sendBatch(sending)
 	require.NoError(t, r.DeleteEndpoint(r.ctx, acme, id))
 	erased := make(chan error, 1)
 	require.NoError(t, r.db.transact(r.ctx, func(tx session) error {
-		_, err := r.settle(r.ctx, tx, sending, func() bool { return false })
+		visits, err := sending.lockAll(r.ctx, tx, []*checkpoint{sending.report(true)})
+		err = errors.Join(err, sending.record(r.ctx, tx, visits))
 		go func() { erased <- r.EraseAccount(r.ctx, acme) }()
 		waitFor(t, "the erasure to end or wait", func() bool {
 			return len(erased) > 0 || r.count(`SELECT COUNT(*) FROM pg_stat_activity

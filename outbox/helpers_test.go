@@ -35,7 +35,7 @@ import (
 const (
 	acme     = "acme"
 	master   = "a master secret for the tests, and nothing else"
-	patience = 3 * time.Minute // This is for what should take a moment, and is never a measure of speed.
+	patience = 40 * time.Second // This is for what should take a moment, and is never a measure of speed.
 )
 
 var paid = Event{Type: "invoice.paid", Body: []byte(`{ "n": 1, "text": "é<\u0000" }`)}
@@ -147,23 +147,34 @@ func (c *clock) advance(d time.Duration) { c.micros.Add(d.Microseconds()) }
 // will be started needs Config.now to be time.Now.
 type rig struct {
 	*Outbox
-	t     testing.TB
-	ctx   context.Context
-	clock *clock
+	t      testing.TB
+	ctx    context.Context
+	clock  *clock
+	byHand *engine
 }
 
 func newRig(t testing.TB, from source, c Config) *rig {
 	t.Helper()
 	r := &rig{t: t, ctx: t.Context(), clock: newClock()}
 	if c.now == nil {
-		c.now = r.clock.now
+		c.now, c.PollInterval = r.clock.now, cmp.Or(c.PollInterval, 10*time.Millisecond)
+		c.sleep = func(time.Duration) {} // Waiting would not move the clock.
 	}
 	var err error
 	r.Outbox, err = open(from, c)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, errors.Join(r.stop(), r.db.pool.Close())) })
 	require.NoError(t, r.Migrate(r.ctx))
+	r.byHand = r.idleEngine()
 	return r
+}
+
+// idleEngine returns an engine that does only what the test tells it to.
+func (r *rig) idleEngine() *engine {
+	g, err := r.newEngine(r.ctx)
+	require.NoError(r.t, err)
+	r.t.Cleanup(func() { g.hurry(); g.serving.Wait(); g.finish() })
+	return g
 }
 
 func (r *rig) start() { require.NoError(r.t, r.Start(r.ctx)) }
@@ -174,29 +185,62 @@ func (r *rig) stop() error {
 	return r.Stop(ctx)
 }
 
-// drain dispatches, and works the jobs that result, until there are none. It returns how many there were.
-func (r *rig) drain() (jobs int) {
+// drain serves the endpoints that are due until there are none, and returns how many turns that took.
+func (r *rig) drain() (turns int) {
 	r.t.Helper()
-	for {
-		ids := r.takeJobs()
-		if len(ids) == 0 {
-			return jobs
-		}
-		for _, id := range ids {
-			require.NoError(r.t, r.work(r.ctx, id))
-		}
-		jobs += len(ids)
+	for ids := r.dueNow(); len(ids) > 0; ids = r.dueNow() {
+		r.work(ids...)
+		turns += len(ids)
+		require.Less(r.t, turns, 100_000, "an endpoint stays due")
+	}
+	return turns
+}
+
+// dueNow returns the endpoints that the next job would name.
+func (r *rig) dueNow() []string {
+	r.t.Helper()
+	for folded := int64(foldBatch); folded == foldBatch; {
+		var err error
+		folded, err = r.db.foldWakeups(r.ctx)
+		require.NoError(r.t, err)
+	}
+	ids, err := r.byHand.dueEndpoints(r.ctx)
+	require.NoError(r.t, err)
+	return ids
+}
+
+// work does what a job does, and waits for its turns.
+func (r *rig) work(ids ...string) {
+	r.byHand.take(ids)
+	r.byHand.serving.Wait()
+}
+
+// beginTurn makes a turn's first checkpoint, as another instance. It returns nil if that does not hold the endpoint.
+func (r *rig) beginTurn(endpointID string) *turn {
+	t := r.idleEngine().newTurn(endpointID)
+	if r.checkpoint(t); !t.held {
+		return nil
+	}
+	return t
+}
+
+func (r *rig) checkpoint(t *turn) {
+	c := t.report(true)
+	require.NoError(r.t, errors.Join(t.commit([]*checkpoint{c}), c.skipped))
+	t.accept(c)
+}
+
+// sendBatch sends what the turn has loaded, and stores nothing.
+func (r *rig) sendBatch(t *turn) {
+	for t.launch(); len(t.running) > 0; t.launch() {
+		t.collect(<-t.ended)
 	}
 }
 
-// takeJobs dispatches, deletes the jobs from River's table, and returns their endpoints.
-func (r *rig) takeJobs() []string {
-	r.t.Helper()
-	require.NoError(r.t, r.dispatch(r.ctx))
-	ids, err := queryAll(r.ctx, r.db.session, scanValue[string],
-		`DELETE FROM river_job WHERE queue = $1 RETURNING args->>'endpoint_id'`, r.db.queueName())
-	require.NoError(r.t, err)
-	return ids
+// endTurn stores the turn's results, and gives up its hold.
+func (r *rig) endTurn(t *turn) {
+	t.shut()
+	r.checkpoint(t)
 }
 
 func (r *rig) after(d time.Duration) (jobs int) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"time"
 )
 
 // onAttempt keeps a panic in the hook from costing the batch's other calls and the endpoint's next turn.
@@ -25,48 +24,62 @@ func (o *Outbox) onAttempt(ctx context.Context, account string, m Message, a Att
 
 // A notice is a stored call of OnFailed, or of OnDisabled if it has no message id.
 type notice struct {
-	seq                            int64
-	account, endpointID, messageID string
+	seq        int64
+	Account    string `json:"account"`
+	EndpointID string `json:"endpoint"`
+	MessageID  string `json:"message"`
 }
 
-// addNotices stores a notice for each message id, if its hook is set.
-func (o *Outbox) addNotices(ctx context.Context, tx session, e *endpointRow, wanted bool, messageIDs ...string) error {
-	if !wanted || len(messageIDs) == 0 {
+func (o *Outbox) addNotices(ctx context.Context, tx session, notices []notice) error {
+	if len(notices) == 0 {
 		return nil
 	}
 	return tx.do(ctx, `
 		INSERT INTO webhook_notices (account, endpoint_id, message_id, due_at, created_at)
-		SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), value, CAST($3 AS BIGINT), $3 FROM {texts}(CAST($4 AS {json}))`,
-		e.account, e.ID, micros(o.now()), toJSON(messageIDs))
+		SELECT account, endpoint, message, CAST($2 AS BIGINT), $2
+		FROM {table $1 c: account TEXT, endpoint TEXT, message TEXT}`, toJSON(notices), micros(o.now()))
 }
 
-// notify makes the calls that are due. Claiming one puts it off, so it comes due again unless it succeeds. The
-// wait grows with its age, so that a hook that keeps failing costs little.
+// notify makes the calls that are due, one for each account in turn.
 func (o *Outbox) notify(ctx context.Context) error {
-	for {
-		now := o.now()
-		n, err := queryOne(ctx, o.db.session, func(rows *sql.Rows, n *notice) error {
-			return rows.Scan(&n.seq, &n.account, &n.endpointID, &n.messageID)
-		}, `UPDATE webhook_notices SET due_at = $2 + ($1 - created_at) / 2 WHERE seq = (
-				SELECT seq FROM webhook_notices WHERE due_at <= $1 ORDER BY due_at LIMIT 1 {lock or skip})
-			RETURNING seq, account, endpoint_id, message_id`, micros(now), micros(now.Add(o.config.RescueAfter)))
-		if errors.Is(err, ErrNotFound) {
-			return nil
+	select {
+	case o.calling <- struct{}{}: // A call from before the last Stop may not have returned.
+		defer func() { <-o.calling }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for last := ""; ; {
+		n, err := o.claimNotice(ctx, last)
+		if errors.Is(err, ErrNotFound) && last != "" {
+			last = ""
+			continue
 		} else if err != nil {
-			return err
+			return unlessNotFound(err)
 		}
+		last = n.Account
 		if err := o.call(ctx, n); err != nil {
 			o.config.Logger.ErrorContext(ctx, "outbox: a hook failed, and will be called again",
-				"account", n.account, "endpoint", n.endpointID, "message", n.messageID, "error", err)
+				"account", n.Account, "endpoint", n.EndpointID, "message", n.MessageID, "error", err)
 			continue
 		}
 		// A stop must not have a call that succeeded made again.
-		done, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		err = o.db.do(done, `DELETE FROM webhook_notices WHERE seq = $1`, n.seq)
-		if cancel(); err != nil {
+		if err := o.db.do(context.WithoutCancel(ctx), `DELETE FROM webhook_notices WHERE seq = $1`, n.seq); err != nil {
 			return err
 		}
 	}
+}
+
+// claimNotice returns the first due call of the account that follows the given one. Claiming it puts it off, so it
+// comes due again unless it succeeds. The wait grows with its age, so that a hook that keeps failing costs little.
+func (o *Outbox) claimNotice(ctx context.Context, after string) (notice, error) {
+	now := o.now()
+	return queryOne(ctx, o.db.session, func(rows *sql.Rows, n *notice) error {
+		return rows.Scan(&n.seq, &n.Account, &n.EndpointID, &n.MessageID)
+	}, `UPDATE webhook_notices SET due_at = $2 + ($1 - created_at) / 2 WHERE seq = (
+			SELECT seq FROM webhook_notices
+			WHERE (SELECT MIN(due_at) FROM webhook_notices) <= $1 AND account > $3 AND due_at + 0 <= $1
+			ORDER BY account, due_at LIMIT 1 {lock or skip})
+		RETURNING seq, account, endpoint_id, message_id`, micros(now), micros(now.Add(o.config.RescueAfter)), after)
 }
 
 // call returns nil without calling the hook if the notice is out of date.
@@ -78,21 +91,21 @@ func (o *Outbox) call(ctx context.Context, n notice) (err error) {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	if n.messageID == "" {
-		e, err := o.Endpoint(ctx, n.account, n.endpointID)
+	if n.MessageID == "" {
+		e, err := o.Endpoint(ctx, n.Account, n.EndpointID)
 		byOutbox := e.Disabled == DisabledGone || e.Disabled == DisabledFailing
 		if err != nil || !byOutbox || o.config.OnDisabled == nil {
 			return unlessNotFound(err)
 		}
-		return o.config.OnDisabled(ctx, n.account, e)
+		return o.config.OnDisabled(ctx, n.Account, e)
 	}
-	m, err := o.db.loadMessage(ctx, n.account, n.endpointID, n.messageID)
+	m, err := o.db.loadMessage(ctx, n.Account, n.EndpointID, n.MessageID)
 	// These two codes mean that it was replayed, and has since ended without an attempt.
 	ranOut := m.Status == Failed && m.LastCode != CodeEndpointDisabled && m.LastCode != CodeEndpointDeleted
 	if err != nil || !ranOut || o.config.OnFailed == nil {
 		return unlessNotFound(err)
 	}
-	return o.config.OnFailed(ctx, n.account, m)
+	return o.config.OnFailed(ctx, n.Account, m)
 }
 
 func unlessNotFound(err error) error {

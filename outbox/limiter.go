@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -60,71 +61,111 @@ type usage struct {
 	nextFree   time.Time
 	lastExpiry time.Time
 	// reserved is the row that reserve made, if it was called.
+
+	// uses and lastUse say what to reserve or settle: how many, and the latest time of any.
+	uses    int
+	lastUse time.Time
+	// reserved is the row that reserveUses made, or zero.
 	reserved int64
 }
 
 func (u *usage) free() int { return max(u.rate.N-u.used, 0) }
 
-func (s session) usage(ctx context.Context, bucket string, rate Rate, now time.Time) (usage, error) {
-	type row struct {
-		before, upto int64
-		expires      time.Time
+// A useRow is a row of webhook_rate_uses, and the index of its usage.
+type useRow struct {
+	N       int    `json:"n"`
+	Seq     int64  `json:"reserved"`
+	Bucket  string `json:"bucket"`
+	Uses    int    `json:"uses"`
+	Upto    int64  `json:"upto"`
+	Expires int64  `json:"expires"`
+}
+
+func useRows(all []*usage) string {
+	rows := make([]useRow, len(all))
+	for i, u := range all {
+		expires := u.lastExpiry
+		if u.uses > 0 {
+			expires = later(expires, u.lastUse.Add(u.rate.Per))
+		}
+		rows[i] = useRow{i, u.reserved, u.bucket, u.uses, u.total + int64(u.uses), micros(expires)}
+	}
+	return toJSON(rows)
+}
+
+// readUsage fills in each usage, given its bucket.
+func (s session) readUsage(ctx context.Context, all []*usage, now time.Time) error {
+	if len(all) == 0 {
+		return nil
 	}
 	// The total goes on from the newest row even if that has expired, since it has not for a slower clock.
-	const uses = `SELECT upto - uses AS before, upto, expires_at FROM webhook_rate_uses WHERE bucket = $1`
-	ends, err := queryAll(ctx, s, func(rows *sql.Rows, r *row) error {
-		return rows.Scan(&r.before, &r.upto, (*storedTime)(&r.expires))
-	}, `SELECT * FROM (`+uses+` AND expires_at > $2 ORDER BY expires_at, upto LIMIT 1) oldest UNION ALL
-		SELECT * FROM (`+uses+` ORDER BY expires_at DESC, upto DESC LIMIT 1) newest ORDER BY 3, 2`,
-		bucket, micros(now))
-	u := usage{bucket: bucket, rate: rate}
-	if len(ends) > 0 {
-		newest := ends[len(ends)-1]
-		u.total, u.lastExpiry = newest.upto, newest.expires
-	}
-	if len(ends) == 2 {
-		u.used, u.nextFree = int(u.total-ends[0].before), ends[0].expires
-	}
-	return u, err
-}
-
-func (u *usage) expiry(lastUse time.Time) int64 {
-	return micros(later(lastUse.Add(u.rate.Per), u.lastExpiry))
-}
-
-// reserve stores n uses that will be made no later than lastUse.
-func (u *usage) reserve(ctx context.Context, s session, n int, lastUse time.Time) (err error) {
-	u.reserved, err = queryOne(ctx, s, scanValue[int64], `
-		INSERT INTO webhook_rate_uses (bucket, uses, upto, expires_at) VALUES ($1, $2, $3, $4) RETURNING seq`,
-		u.bucket, n, u.total+int64(n), u.expiry(lastUse))
+	const (
+		uses   = ` FROM webhook_rate_uses WHERE bucket = c.bucket`
+		oldest = uses + ` AND expires_at > $2 ORDER BY expires_at, upto LIMIT 1`
+		newest = uses + ` ORDER BY expires_at DESC, upto DESC LIMIT 1`
+	)
+	_, err := queryAll(ctx, s, func(rows *sql.Rows, n *int) error {
+		var before, total sql.NullInt64
+		var nextFree, lastExpiry storedTime
+		if err := rows.Scan(n, &before, &nextFree, &total, &lastExpiry); err != nil {
+			return err
+		}
+		u := all[*n]
+		if u.total, u.nextFree, u.lastExpiry = total.Int64, time.Time(nextFree), time.Time(lastExpiry); before.Valid {
+			u.used = int(total.Int64 - before.Int64)
+		}
+		return nil
+	}, `SELECT c.n, (SELECT upto - uses`+oldest+`), (SELECT expires_at`+oldest+`),
+			(SELECT upto`+newest+`), (SELECT expires_at`+newest+`)
+		FROM {table $1 c: n BIGINT, bucket TEXT}`, useRows(all), micros(now))
 	return err
 }
 
-// settle corrects a reservation to the uses that were made.
-func (u *usage) settle(ctx context.Context, s session, n int, lastUse time.Time) error {
-	switch {
-	case u.reserved == 0:
+// reserveUses stores the uses that each usage will make.
+func (s session) reserveUses(ctx context.Context, all []*usage) error {
+	if len(all) == 0 {
 		return nil
-	case n == 0:
-		return s.do(ctx, `DELETE FROM webhook_rate_uses WHERE seq = $1`, u.reserved)
 	}
-	return s.do(ctx, `UPDATE webhook_rate_uses SET uses = $2, upto = $3, expires_at = $4 WHERE seq = $1`,
-		u.reserved, n, u.total+int64(n), u.expiry(lastUse))
+	byBucket := make(map[string]*usage, len(all))
+	for _, u := range all {
+		byBucket[u.bucket] = u
+	}
+	_, err := queryAll(ctx, s, func(rows *sql.Rows, bucket *string) error {
+		var seq int64
+		if err := rows.Scan(bucket, &seq); err != nil {
+			return err
+		}
+		byBucket[*bucket].reserved = seq
+		return nil
+	}, `INSERT INTO webhook_rate_uses (bucket, uses, upto, expires_at) SELECT bucket, uses, upto, expires
+		FROM {table $1 c: bucket TEXT, uses BIGINT, upto BIGINT, expires BIGINT} RETURNING bucket, seq`, useRows(all))
+	return err
 }
 
-// take spends one use of owner's quota, or gives a [QuotaError]. Rolling tx back returns the use.
-func (o *Outbox) take(ctx context.Context, tx session, quota, owner string, rate Rate) error {
-	bucket := bucketOf(quota, owner)
-	if err := tx.lock(ctx, "rate "+bucket); err != nil {
+// settleUses corrects each reservation to the uses that were made.
+func (s session) settleUses(ctx context.Context, all []*usage) error {
+	if len(all) == 0 {
+		return nil
+	}
+	return s.do(ctx, `UPDATE webhook_rate_uses SET uses = c.uses, upto = c.upto, expires_at = c.expires
+		FROM {table $1 c: reserved BIGINT, uses BIGINT, upto BIGINT, expires BIGINT} WHERE seq {is c.reserved}`,
+		useRows(all))
+}
+
+// spend takes one use of owner's quota, or gives a [QuotaError]. Rolling tx back returns the use.
+func (o *Outbox) spend(ctx context.Context, tx session, quota, owner string, rate Rate) error {
+	u := &usage{bucket: bucketOf(quota, owner), rate: rate, uses: 1}
+	if err := tx.lock(ctx, "rate "+u.bucket); err != nil {
 		return err
 	}
 	now := o.now()
-	u, err := tx.usage(ctx, bucket, rate, now)
-	if err != nil {
+	if err := tx.readUsage(ctx, []*usage{u}, now); err != nil {
 		return err
 	}
-	if u.free() == 0 {
+	if u.lastUse = now; u.free() == 0 {
 		return &QuotaError{What: quota, Rate: rate, RetryAfter: u.nextFree.Sub(now)}
 	}
-	return u.reserve(ctx, tx, 1, now)
+	return tx.reserveUses(ctx, []*usage{u})
 }
+
+func (o *Outbox) rateOf(e *endpointRow) Rate { return cmp.Or(e.Rate, o.config.Deliveries) }

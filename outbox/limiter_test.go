@@ -70,7 +70,7 @@ func TestNoSpanHoldsMoreThanTheRate(t *testing.T) {
 			{60, 0}, {-1, 1}, // An instance whose clock is a second behind still counts the older use.
 		} {
 			r.clock.advance(step.after * time.Second)
-			err := r.db.transact(r.ctx, func(tx session) error { return r.take(r.ctx, tx, "calls", acme, rate) })
+			err := r.db.transact(r.ctx, func(tx session) error { return r.spend(r.ctx, tx, "calls", acme, rate) })
 			if step.wait == 0 {
 				require.NoError(t, err, "step %d", i)
 				continue
@@ -172,7 +172,7 @@ func TestChangingTheRateForgetsNoAttempt(t *testing.T) {
 		// A turn that began under the old rate does not impose its span on the new one.
 		r.clock.advance(time.Hour)
 		sending := r.beginTurn(id)
-		r.sendBatch(r.ctx, sending)
+		r.sendBatch(sending)
 		r.update(id, Settings{URL: to.url, Rate: Rate{4, time.Minute}})
 		r.endTurn(sending)
 		r.after(2 * time.Minute)

@@ -25,6 +25,7 @@ const (
 
 // A Message is one event for one endpoint.
 type Message struct {
+	Account              string
 	ID, EndpointID, Type string
 	Status               Status
 	Attempts             int       // Attempts counts from when it was published or last replayed.
@@ -90,12 +91,12 @@ type Query struct {
 
 const messageColumns = `message_id, endpoint_id, type, state, attempts, error_code, last_error, created_at,
 	CASE WHEN state = 'pending' AND attempts > 0 THEN due_at ELSE 0 END AS next_attempt,
-	created_at AS place_time, seq, due_at`
+	created_at AS place_time, seq, due_at, account`
 
 func (m *Message) fields() []any {
 	return []any{
 		&m.ID, &m.EndpointID, &m.Type, &m.Status, &m.Attempts, &m.LastCode, &m.LastError, (*storedTime)(&m.Published),
-		(*storedTime)(&m.NextAttempt), &m.Cursor.published, &m.Cursor.seq, (*storedTime)(&m.due),
+		(*storedTime)(&m.NextAttempt), &m.Cursor.published, &m.Cursor.seq, (*storedTime)(&m.due), &m.Account,
 	}
 }
 
@@ -138,8 +139,8 @@ func (o *Outbox) Messages(ctx context.Context, account string, q Query) ([]Messa
 	args := []any{cmp.Or(q.Limit, 50), value, micros(q.Since), end.published, end.seq}
 	source := `webhook_deliveries`
 	if q.MessageID != "" { // The limit keeps the planner from walking the log in order to find the id.
-		source = `(SELECT * FROM webhook_deliveries WHERE message_id = $6 LIMIT 1000000000) found`
-		args = append(args, q.MessageID)
+		source = `(SELECT * FROM webhook_deliveries WHERE message_id = $6 AND account = $7 LIMIT 1000000000) found`
+		args = append(args, q.MessageID, account)
 	}
 	// Each index has the status before the time, so a page is merged from one range for each status.
 	const newestFirst = ` ORDER BY created_at DESC, seq DESC LIMIT `
@@ -186,33 +187,33 @@ func (o *Outbox) Message(ctx context.Context, account, endpointID, messageID str
 	return d, nil
 }
 
-// logAttempts stores attempts at one URL. It skips any whose message has been erased.
-func logAttempts(ctx context.Context, tx session, sent []outgoing) error {
+// logAttempts stores attempts. It skips any whose message has been erased.
+func logAttempts(ctx context.Context, tx session, all []attempted) error {
+	if len(all) == 0 {
+		return nil
+	}
 	type row struct {
-		Seq      int64           `json:"seq"`
+		Seq      int64           `json:"delivery"`
 		Started  int64           `json:"started"`
 		Duration int64           `json:"duration"`
+		URL      string          `json:"url"`
 		Outcome  deliver.Outcome `json:"outcome"`
 		Status   int             `json:"status"`
 		Response string          `json:"response"`
 		Code     ErrorCode       `json:"code"`
 		Error    string          `json:"error"`
 	}
-	rows := make([]row, len(sent))
-	for i, m := range sent {
+	rows := make([]row, len(all))
+	for i, m := range all {
 		a := m.attempt
 		rows[i] = row{
-			m.Cursor.seq, micros(a.Started), a.Duration.Microseconds(), a.Outcome, a.Status, a.Response, a.Code,
-			a.Error,
+			m.message.Cursor.seq, micros(a.Started), a.Duration.Microseconds(), a.URL, a.Outcome, a.Status, a.Response,
+			a.Code, a.Error,
 		}
 	}
 	return tx.do(ctx, `
-		INSERT INTO webhook_attempts (delivery_seq, started_at, duration, outcome, status, answer, error_code,
-			error, url)
-		SELECT CAST(value->>'seq' AS BIGINT), CAST(value->>'started' AS BIGINT), CAST(value->>'duration' AS BIGINT),
-			value->>'outcome', CAST(value->>'status' AS BIGINT), value->>'response', value->>'code', value->>'error',
-			CAST($2 AS TEXT)
-		FROM {rows}(CAST($1 AS {json}))
-		WHERE (SELECT 1 FROM webhook_deliveries WHERE seq = CAST(value->>'seq' AS BIGINT)) = 1`,
-		toJSON(rows), sent[0].attempt.URL)
+		INSERT INTO webhook_attempts (delivery_seq, started_at, duration, url, outcome, status, answer, error_code, error)
+		SELECT * FROM {table $1 c: delivery BIGINT, started BIGINT, duration BIGINT, url TEXT, outcome TEXT,
+			status BIGINT, response TEXT, code TEXT, error TEXT}
+		WHERE (SELECT 1 FROM webhook_deliveries WHERE seq = c.delivery) = 1`, toJSON(rows))
 }

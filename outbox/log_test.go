@@ -33,7 +33,7 @@ func TestAMessageShowsItsAttempts(t *testing.T) {
 			Message: Message{
 				ID: message, EndpointID: id, Type: paid.Type, Status: Pending, Attempts: 1, LastCode: CodeHTTPStatus,
 				LastError: a.Error, Published: r.now(), NextAttempt: r.now().Add(5 * time.Second), Cursor: m.Cursor,
-				due: m.due,
+				Account: acme, due: m.due,
 			},
 			Body: paid.Body,
 			Log: []Attempt{{

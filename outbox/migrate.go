@@ -15,9 +15,11 @@ var (
 	migration1 string
 	//go:embed migrations/002.sql
 	migration2 string
+	//go:embed migrations/003.sql
+	migration3 string
 
 	// migrations holds version n at index n-1. A released one never changes.
-	migrations = []string{migration1, migration2}
+	migrations = []string{migration1, migration2, migration3}
 )
 
 // ErrNewerSchema means a later release has migrated the database.
@@ -61,7 +63,7 @@ func (db *database) migrate(ctx context.Context, steps []string) (had int, err e
 			return 0, err
 		}
 	}
-	err = db.transact(ctx, func(tx session) (err error) {
+	err = db.transactWith(ctx, "", func(tx session) (err error) {
 		if err := tx.lock(ctx, "migrations"); err != nil {
 			return err
 		}

@@ -29,7 +29,8 @@ func TestStoredFormsAreFrozen(t *testing.T) {
 		assert.Equal(t, sum, fmt.Sprintf("%x", sha256.Sum256([]byte(text))),
 			"databases have run migration %d already; add another instead", i+1)
 	}
-	assert.JSONEq(t, `{"endpoint_id":"e"}`, toJSON(endpointArgs{"e"}))
+	assert.JSONEq(t, `{"endpoint_id":"e"}`, toJSON(endpointArgs{"e", nil}))
+	assert.JSONEq(t, `{"endpoint_id":"e","others":["f"]}`, toJSON(endpointArgs{"e", []string{"f"}}))
 	assert.Equal(t, "stdwebhook_endpoint", endpointArgs{}.Kind())
 	assert.Equal(t, "stdwebhook_webhook", (&database{prefix: defaultPrefix}).queueName())
 	assert.Equal(t, []DisabledReason{"gone", "failing", "requested", "unverified"},
@@ -89,8 +90,8 @@ func TestVersion1DataStillWorks(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"send_email"}, kinds)
 
-		uses, err := r.db.usage(r.ctx, deliveriesBucket("ep_1"), r.config.Deliveries, r.now())
-		require.NoError(t, err)
+		uses := &usage{bucket: deliveriesBucket("ep_1")}
+		require.NoError(t, r.db.readUsage(r.ctx, []*usage{uses}, r.now()))
 		assert.Equal(t, 2, uses.used)
 		var quota *QuotaError
 		require.ErrorAs(t, third(r.CreateEndpoint(r.ctx, acme, Settings{URL: to.url})), &quota)

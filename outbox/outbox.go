@@ -14,8 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -51,18 +49,19 @@ type Outbox struct {
 	config Config
 	db     *database
 	client *deliver.Client
-	queue  *river.Client[*sql.Tx]
+	// jobs only deletes; each engine has a River client of its own.
+	jobs *river.Client[*sql.Tx]
 	// checker has a throwaway key, and checks ids and headers against the scheme.
 	checker *stdwebhook.Signer
 
-	// slots bounds the connections that sending uses.
-	slots    chan struct{}
-	running  atomic.Int64 // running counts the jobs at work.
-	stopping atomic.Bool
+	// These limits span engines, since one that is stopping can overlap the next. slots bounds the connections that
+	// sending uses, and calling has room for the one call of a hook.
+	slots, calling chan struct{}
+	memory         *memory
 
-	mu sync.Mutex
-	// stopLoops is set while the outbox is started.
-	stopLoops func()
+	// switching has room for one call of Start or Stop, and guards engine, which is nil unless it is started.
+	switching chan struct{}
+	engine    *engine
 }
 
 // New returns an outbox on db, which stays the caller's to close after [Outbox.Stop]. It does no I/O. The outbox
@@ -75,7 +74,11 @@ func New(db *sql.DB, c Config) (*Outbox, error) {
 	if db == nil {
 		return nil, errors.New("outbox: the *sql.DB is nil")
 	}
-	o := &Outbox{config: c, db: newDatabase(db, c), slots: make(chan struct{}, c.MaxConnections)}
+	o := &Outbox{
+		config: c, db: newDatabase(db, c), slots: make(chan struct{}, c.MaxConnections),
+		calling: make(chan struct{}, 1), switching: make(chan struct{}, 1),
+		memory: &memory{limit: c.MaxBodyMemory, maxBody: c.Deliver.MaxBody},
+	}
 	if o.client, err = deliver.NewClient(c.Deliver); err != nil {
 		return nil, err
 	}
@@ -86,7 +89,7 @@ func New(db *sql.DB, c Config) (*Outbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("outbox: Config.Scheme cannot sign: %w", err)
 	}
-	if o.queue, err = o.newQueue(); err != nil {
+	if o.jobs, err = river.NewClient(o.db.riverDriver(), &river.Config{Logger: c.Logger}); err != nil {
 		return nil, fmt.Errorf("outbox: setting up River: %w", err)
 	}
 	return o, nil
@@ -95,68 +98,50 @@ func New(db *sql.DB, c Config) (*Outbox, error) {
 // Start begins sending in the background, until [Outbox.Stop]; ending ctx does not stop it. It fails unless the
 // database has been migrated. A process that only publishes need not call it.
 func (o *Outbox) Start(ctx context.Context) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.stopLoops != nil {
-		return nil
-	}
-	if err := o.db.checkVersion(ctx); err != nil {
-		return err
-	}
-	o.stopping.Store(false)
-	ctx = context.WithoutCancel(ctx)
-	if err := o.queue.Start(ctx); err != nil {
-		return fmt.Errorf("outbox: starting River: %w", err)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var loops sync.WaitGroup
-	loops.Go(func() { o.repeat(ctx, o.config.PollInterval, "scheduling endpoints", o.dispatch) })
-	loops.Go(func() { o.repeat(ctx, sweepInterval, "the sweep", o.sweep) })
-	if o.config.OnFailed != nil || o.config.OnDisabled != nil {
-		loops.Go(func() { o.repeat(ctx, 5*o.config.PollInterval, "calling hooks", o.notify) })
-	}
-	o.stopLoops = func() { cancel(); loops.Wait() }
-	return nil
-}
-
-// repeat calls do at once and then at each interval, until ctx ends. It waits longer after a failure.
-func (o *Outbox) repeat(ctx context.Context, interval time.Duration, what string, do func(context.Context) error) {
-	for ctx.Err() == nil {
-		wait := interval
-		if err := do(ctx); err != nil && ctx.Err() == nil {
-			o.config.Logger.ErrorContext(ctx, "outbox: "+what+" failed, and will be tried again", "error", err)
-			wait = max(wait, time.Second)
+	return o.switchOver(ctx, func() error {
+		if o.engine != nil {
+			return nil
 		}
-		sleep(ctx, wait)
-	}
+		if err := o.db.checkVersion(ctx); err != nil {
+			return err
+		}
+		g, err := o.newEngine(ctx)
+		if err == nil {
+			err = g.start()
+		}
+		if err == nil {
+			o.engine = g
+		}
+		return err
+	})
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// Stop waits for the attempts under way. If ctx ends first it cuts them short and returns ctx's error; they are
-// made again later, and do not count.
+// Stop waits for the attempts under way. If ctx ends first it cuts them short, and returns ctx's error within a tenth
+// of a second, even if the database or a hook is blocked. Those attempts are made again later, and do not count.
 func (o *Outbox) Stop(ctx context.Context) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	defer o.client.CloseIdleConnections()
-	if o.stopLoops == nil {
-		return nil
+	return o.switchOver(ctx, func() error {
+		g := o.engine
+		if o.engine = nil; g == nil {
+			return nil
+		}
+		return g.stop(ctx)
+	})
+}
+
+// switchOver runs one Start or Stop at a time. It runs do even if ctx has ended, unless it would have to wait.
+func (o *Outbox) switchOver(ctx context.Context, do func() error) error {
+	select {
+	case o.switching <- struct{}{}:
+	default:
+		select {
+		case o.switching <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	o.stopping.Store(true)
-	o.stopLoops()
-	o.stopLoops = nil
-	err := o.queue.Stop(ctx)
-	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.config.RescueAfter)
-		defer cancel()
-		err = errors.Join(err, o.queue.StopAndCancel(ctx))
-	}
-	return err
+	defer func() { <-o.switching }()
+	return do()
 }
 
 // now has the database's precision, so that a time reads back as it was returned.

@@ -2,7 +2,9 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/stdwebhook/stdwebhook/deliver"
 	"github.com/stdwebhook/stdwebhook/internal/trait"
@@ -14,8 +16,9 @@ const neverDue = "-1"
 // Ping sends Config.TestEvent to one endpoint now and once, whatever its filter or backlog and even if it is
 // disabled. It waits for the response, and returns the message with its one attempt, which is also in the log.
 // A failed attempt is not an error; it is never retried or recovered, and does not count against the endpoint.
+// A failure of the sender's own is an error that matches [deliver.ErrSender].
 func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, error) {
-	to, err := o.openWithin(ctx, account, endpointID, quotaPings)
+	e, err := o.loadWithin(ctx, account, endpointID, quotaPings)
 	if err != nil {
 		return Detail{}, err
 	}
@@ -27,9 +30,12 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 	if err != nil { // The cause is not wrapped, since ErrInvalid would blame the customer.
 		return Detail{}, fmt.Errorf("outbox: Config.TestEvent: %v", err)
 	}
-	m := outgoing{Message: Message{ID: id, Status: Failed}, body: event.Body}
-	if o.send(ctx, to, &m); m.result.Outcome == "" {
-		return Detail{}, ctx.Err()
+	m := &outgoing{Message: Message{Account: account, ID: id, Type: event.Type, Status: Failed}, body: event.Body}
+	err = o.attemptNow(ctx, e, m, func(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
+		return c.Send(ctx, to, id, event.Body)
+	})
+	if err != nil {
+		return Detail{}, err
 	}
 	if m.result.Outcome == deliver.Delivered {
 		m.Status = Delivered
@@ -37,23 +43,10 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.config.RescueAfter)
 	defer cancel()
-	err = o.withEndpoint(ctx, account, endpointID, func(tx session, _ *endpointRow) (err error) {
-		err = tx.do(ctx, `INSERT INTO webhook_events (account, id, body, created_at) VALUES ($1, $2, $3, $4)`,
-			account, id, event.Body, micros(now))
-		if err != nil {
-			return err
-		}
-		m.Cursor.seq, err = queryOne(ctx, tx, scanValue[int64], `
-			INSERT INTO webhook_deliveries (account, endpoint_id, message_id, type, size, state, attempts, error_code,
-				last_error, created_at, due_at, ended_at)
-			VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, `+neverDue+`, $9) RETURNING seq`,
-			account, endpointID, id, event.Type, len(event.Body), string(m.Status), string(m.attempt.Code),
-			m.attempt.Error, micros(now))
-		if err != nil {
-			return err
-		}
-		return logAttempts(ctx, tx, []outgoing{m})
-	})
+	if err = o.storePing(ctx, endpointID, m, now); isEncodingError(err) {
+		m.attempt.keepOnlyASCII()
+		err = o.storePing(ctx, endpointID, m, now)
+	}
 	if err != nil {
 		return Detail{}, err
 	}
@@ -62,6 +55,26 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 		o.onAttempt(ctx, account, d.Message, m.attempt)
 	}
 	return d, err
+}
+
+func (o *Outbox) storePing(ctx context.Context, endpointID string, m *outgoing, now time.Time) error {
+	return o.withEndpoint(ctx, m.Account, endpointID, func(tx session, _ *endpointRow) error {
+		err := tx.do(ctx, `INSERT INTO webhook_events (account, id, type, body, created_at) VALUES ($1, $2, $3, $4, $5)`,
+			m.Account, m.ID, m.Type, m.body, micros(now))
+		if err != nil {
+			return err
+		}
+		m.Cursor.seq, err = queryOne(ctx, tx, scanValue[int64], `
+			INSERT INTO webhook_deliveries (account, endpoint_id, message_id, type, size, state, attempts, error_code,
+				last_error, created_at, due_at, ended_at)
+			VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, `+neverDue+`, $9) RETURNING seq`,
+			m.Account, endpointID, m.ID, m.Type, len(m.body), string(m.Status), string(m.attempt.Code),
+			m.attempt.Error, micros(now))
+		if err != nil {
+			return err
+		}
+		return logAttempts(ctx, tx, []attempted{{m.Message, m.attempt}})
+	})
 }
 
 var errCannotVerify = invalid("only the standard and svix schemes can verify an endpoint")
@@ -73,18 +86,22 @@ func (o *Outbox) VerifyEndpoint(ctx context.Context, account, id string) error {
 	if !trait.IsStandard(o.config.Scheme) {
 		return errCannotVerify
 	}
-	to, err := o.openWithin(ctx, account, id, quotaVerifications)
+	found, err := o.loadWithin(ctx, account, id, quotaVerifications)
 	if err != nil {
 		return err
 	}
-	switch r := o.client.Challenge(ctx, to); {
-	case r.Status == 0 && ctx.Err() != nil:
-		return ctx.Err()
-	case r.Outcome != deliver.Delivered:
-		return fmt.Errorf("%w: %w", ErrUnverified, r.Err)
+	m := new(outgoing)
+	err = o.attemptNow(ctx, found, m, func(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
+		return c.Challenge(ctx, to)
+	})
+	if err != nil {
+		return err
+	}
+	if m.result.Outcome != deliver.Delivered {
+		return fmt.Errorf("%w: %w", ErrUnverified, m.result.Err)
 	}
 	return o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
-		if e.URL != to.URL {
+		if e.URL != m.attempt.URL {
 			return fmt.Errorf("%w: its URL changed during the check", ErrUnverified)
 		}
 		if e.unverified = false; e.Disabled == DisabledUnverified {
@@ -94,13 +111,36 @@ func (o *Outbox) VerifyEndpoint(ctx context.Context, account, id string) error {
 	})
 }
 
-// openWithin returns an endpoint's URL, signer and headers for one request within its quota.
-func (o *Outbox) openWithin(ctx context.Context, account, id, quota string) (to deliver.Endpoint, err error) {
+// loadWithin returns an endpoint for one request within its quota.
+func (o *Outbox) loadWithin(ctx context.Context, account, id, quota string) (found *endpointRow, err error) {
 	err = o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
-		if to, err = o.open(e); err != nil {
+		if _, err := o.open(e); err != nil { // Keys that do not open cost the customer no quota.
 			return err
 		}
-		return o.take(ctx, tx, quota, id, o.config.Pings)
+		found = e
+		return o.spend(ctx, tx, quota, id, o.config.Pings)
 	})
-	return to, err
+	return found, err
+}
+
+// attemptNow makes a request outside the queue, and starts again if the endpoint changes before that can begin. A
+// failure of the sender's own is logged, and its error shows the customer nothing.
+func (o *Outbox) attemptNow(ctx context.Context, e *endpointRow, m *outgoing, request requestFunc) error {
+	err := errOutdated
+	for errors.Is(err, errOutdated) {
+		l := loan{endpoint: e}
+		if l.to, err = o.open(e); err == nil {
+			err = o.attempt(ctx, &l, m, request)
+		}
+		e = l.endpoint
+	}
+	switch {
+	case err == nil || errors.Is(err, ErrNotFound):
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	o.config.Logger.ErrorContext(ctx, "outbox: the sender failed to make a test request",
+		"account", e.account, "endpoint", e.ID, "error", withCause(err))
+	return fmt.Errorf("outbox: the request was not made: %w", deliver.ErrSender)
 }

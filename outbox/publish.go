@@ -129,8 +129,7 @@ func (o *Outbox) checkEvent(event Event) error {
 
 // The arguments are the account, type, time, id, size and body, and whether to keep an event that nobody wants.
 //
-// Each message comes with a wakeup for its endpoint. The two commit together, and only a turn that can see the
-// message deletes the wakeup, so no message is ever left without a job; see dispatch.
+// Each message commits together with a wakeup for its endpoint; engine.go says why none is then missed.
 const (
 	selectWanted = `
 		SELECT id, off_reason <> '' AS disabled FROM webhook_endpoints

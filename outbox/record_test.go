@@ -5,6 +5,7 @@ package outbox
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -60,7 +61,7 @@ func TestAConnectionThatDropsAtTheCommitLogsEachAttemptOnce(t *testing.T) {
 		const events = firstBatch + 1
 		r.publishMany(acme, events, paid)
 		armed.Store(true)
-		require.NoError(t, r.work(r.ctx, id))
+		r.work(id)
 		require.False(t, armed.Load())
 		r.drain() // The clock stands still, so no hold runs out.
 		assert.Len(t, to.requests(), events)
@@ -102,12 +103,14 @@ func TestATurnThatWaitsForALockLeavesItsConnectionToOthers(t *testing.T) {
 			}
 			var jobs sync.WaitGroup
 			t.Cleanup(jobs.Wait)
-			jobs.Go(func() { assert.NoError(t, r.work(r.ctx, id)) })
+			jobs.Go(func() { r.byHand.take([]string{id}) })
 			waitFor(t, "a try at the lock", func() bool { return tries.Load() > 0 })
-			jobs.Go(func() { assert.NoError(t, r.work(r.ctx, other.ID)) })
+			jobs.Go(func() { r.byHand.take([]string{other.ID}) })
 			waitFor(t, "the healthy endpoint", func() bool { return app.inStatus(Delivered) == 1 })
 			require.NoError(t, tx.Rollback())
 			jobs.Wait()
+			r.work()
+			r.drain()
 			assert.Equal(t, Delivered, app.message(id, message).Status)
 			assert.Len(t, own.requests(), 1)
 		})
@@ -126,10 +129,11 @@ func TestRecordingReadsOnlyItsBatchWithPlansFromANewDatabase(t *testing.T) {
 	}
 	const backlog = 2000
 	r.publishMany(acme, backlog, paid)
-	id := r.takeJobs()[0]
+	id := r.dueNow()[0]
 	sending := r.beginTurn(id)
-	r.sendBatch(r.ctx, sending)
-	require.NoError(t, r.db.transactWith(r.ctx, recordSettings, func(tx session) error {
+	r.sendBatch(sending)
+	g, c := sending.engine, sending.report(true)
+	require.NoError(t, r.db.transact(r.ctx, func(tx session) error {
 		rowsRead := func() int {
 			n, err := queryOne(r.ctx, tx, scanValue[int], `SELECT seq_tup_read + idx_tup_fetch
 				FROM pg_stat_xact_user_tables WHERE relname = 'webhook_deliveries'`)
@@ -137,8 +141,10 @@ func TestRecordingReadsOnlyItsBatchWithPlansFromANewDatabase(t *testing.T) {
 			return n
 		}
 		before := rowsRead()
-		_, err := r.settle(r.ctx, tx, sending, func() bool { return false })
+		visits, err := g.lockAll(r.ctx, tx, []*checkpoint{c})
+		require.NoError(t, errors.Join(err, g.record(r.ctx, tx, visits), g.load(r.ctx, tx, visits)))
+		assert.Len(t, c.plan.batch, firstBatch*3/2)
 		assert.Less(t, rowsRead()-before, backlog/2)
-		return err
+		return nil
 	}))
 }

@@ -6,12 +6,20 @@ import (
 )
 
 const makePending = `UPDATE webhook_deliveries SET state = 'pending', attempts = 0, error_code = '', last_error = '',
-	ended_at = 0, due_at = $1 `
+	ended_at = 0, due_at = $1, replay_place = $2 `
+
+// endOfLine returns a place after each of an endpoint's pending messages, and before any that is published later.
+func (s session) endOfLine(ctx context.Context, endpointID string) (int64, error) {
+	return queryOne(ctx, s, scanValue[int64], `
+		SELECT 1 + {greatest}((SELECT COALESCE(MAX(seq), 0) * 16777216 FROM webhook_deliveries), COALESCE((
+			SELECT `+linePlace+` FROM webhook_deliveries WHERE endpoint_id = $1 AND state = 'pending'
+			ORDER BY 1 DESC LIMIT 1), 0))`, endpointID)
+}
 
 // Replay sends a delivered or failed message again, with the same id and body and a fresh schedule. One that is
 // still pending gives [ErrPending].
 func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID string) error {
-	return o.resend(ctx, account, endpointID, func(tx session) error {
+	return o.resend(ctx, account, endpointID, func(tx session, _ *endpointRow) error {
 		m, err := tx.loadMessage(ctx, account, endpointID, messageID)
 		switch {
 		case err != nil:
@@ -19,9 +27,13 @@ func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID stri
 		case m.Status == Pending:
 			return ErrPending
 		}
+		place, err := tx.endOfLine(ctx, endpointID)
+		if err != nil {
+			return err
+		}
 		// The sweep takes no lock, and may just have deleted it.
-		_, err = queryOne(ctx, tx, scanValue[int64], makePending+`WHERE seq = $2 RETURNING seq`,
-			micros(o.now()), m.Cursor.seq)
+		_, err = queryOne(ctx, tx, scanValue[int64], makePending+`WHERE seq = $3 RETURNING seq`,
+			micros(o.now()), place, m.Cursor.seq)
 		return err
 	})
 }
@@ -30,7 +42,7 @@ func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID stri
 // slowdown to end. The attempt counts as the next on its schedule, and towards the endpoint's rate. A message that
 // has ended gives [ErrNotPending].
 func (o *Outbox) SendNow(ctx context.Context, account, endpointID, messageID string) error {
-	return o.resend(ctx, account, endpointID, func(tx session) error {
+	return o.resend(ctx, account, endpointID, func(tx session, e *endpointRow) error {
 		m, err := tx.loadMessage(ctx, account, endpointID, messageID)
 		switch {
 		case err != nil:
@@ -38,13 +50,16 @@ func (o *Outbox) SendNow(ctx context.Context, account, endpointID, messageID str
 		case m.Status != Pending:
 			return ErrNotPending
 		}
-		// A pause also leaves a hold that no turn owns.
-		err = tx.do(ctx, `
-			UPDATE webhook_endpoints SET paused_until = 0,
-				held_until = CASE WHEN holder = '' AND paused_until > $2 THEN $2 ELSE held_until END
-			WHERE id = $1`, endpointID, micros(o.now()))
-		if err != nil {
-			return err
+		if now := o.now(); e.pausedUntil.After(now) {
+			e.pausedUntil = now
+			if err := e.save(ctx, tx); err != nil {
+				return err
+			}
+		}
+		if e.Ordered {
+			return tx.do(ctx, `UPDATE webhook_deliveries SET due_at = 0 WHERE seq = (
+				SELECT seq FROM webhook_deliveries WHERE endpoint_id = $1 AND state = 'pending'
+				ORDER BY `+linePlace+`, seq LIMIT 1)`, endpointID)
 		}
 		return tx.do(ctx, `UPDATE webhook_deliveries SET due_at = 0 WHERE seq = $1`, m.Cursor.seq)
 	})
@@ -55,20 +70,24 @@ func (o *Outbox) SendNow(ctx context.Context, account, endpointID, messageID str
 // again, so wait until the endpoint works before you call it in a loop.
 func (o *Outbox) Recover(ctx context.Context, account, endpointID string, since time.Time) (int, bool, error) {
 	const failed = `SELECT seq FROM webhook_deliveries
-		WHERE account || {tab} || endpoint_id = $2 AND state = 'failed' AND created_at >= $3
+		WHERE account || {tab} || endpoint_id = $3 AND state = 'failed' AND created_at >= $4
 			AND due_at <> ` + neverDue + `
-		ORDER BY created_at, seq LIMIT $4`
+		ORDER BY created_at, seq LIMIT $5`
 	var replayed int64
 	var remaining []int64
-	err := o.resend(ctx, account, endpointID, func(tx session) (err error) {
-		now, key, from := micros(o.now()), account+"\t"+endpointID, micros(since)
-		replayed, err = tx.exec(ctx, makePending+`WHERE seq {in list}(`+failed+`){end list}`,
-			now, key, from, o.config.MaxRecover)
+	err := o.resend(ctx, account, endpointID, func(tx session, _ *endpointRow) error {
+		place, err := tx.endOfLine(ctx, endpointID)
 		if err != nil {
 			return err
 		}
-		remaining, err = queryAll(ctx, tx, scanValue[int64], `SELECT CAST($1 AS BIGINT) FROM (`+failed+`) more`,
-			now, key, from, 1)
+		now, key, from := micros(o.now()), account+"\t"+endpointID, micros(since)
+		replayed, err = tx.exec(ctx, makePending+`WHERE seq {in list}(`+failed+`){end list}`,
+			now, place, key, from, o.config.MaxRecover)
+		if err != nil {
+			return err
+		}
+		remaining, err = queryAll(ctx, tx, scanValue[int64], `
+			SELECT CAST($1 AS BIGINT) - CAST($2 AS BIGINT) FROM (`+failed+`) more`, now, place, key, from, 1)
 		return err
 	})
 	if err != nil {
@@ -78,17 +97,17 @@ func (o *Outbox) Recover(ctx context.Context, account, endpointID string, since 
 }
 
 // resend lets change make messages due, within the account's quota, and wakes their endpoint.
-func (o *Outbox) resend(ctx context.Context, account, endpointID string, change func(session) error) error {
-	return o.withEndpoint(ctx, account, endpointID, func(tx session, e *endpointRow) error {
+func (o *Outbox) resend(ctx context.Context, account, id string, change func(session, *endpointRow) error) error {
+	return o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
 		if e.Disabled != "" {
 			return ErrDisabled
 		}
-		if err := change(tx); err != nil {
+		if err := change(tx, e); err != nil {
 			return err
 		}
-		if err := o.take(ctx, tx, quotaResends, account, o.config.Resends); err != nil {
+		if err := o.spend(ctx, tx, quotaResends, account, o.config.Resends); err != nil {
 			return err
 		}
-		return o.wake(ctx, tx, endpointID, o.now())
+		return o.wake(ctx, tx, id)
 	})
 }

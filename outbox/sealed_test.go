@@ -90,14 +90,16 @@ func TestSealedValuesOpenOnlyInTheirOwnRow(t *testing.T) {
 
 func TestChangingTheMasterSecret(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		r, to := newRig(t, from, Config{}), newReceiver(t)
+		log := new(logBook)
+		r, to := newRig(t, from, Config{Logger: log.logger()}), newReceiver(t)
 		id, secret := r.add(Settings{URL: to.url, Headers: http.Header{"Authorization": {"token"}}})
 		broken, _ := r.add(Settings{URL: to.url, EventTypes: []string{"none"}})
 		r.exec(`UPDATE webhook_endpoints SET sealed_keys = 'damaged' WHERE id = $1`, broken)
 
 		r.config.Sealer = sealerOf(t, "the next "+master)
 		message := r.publish(paid)
-		assert.ErrorIs(t, r.work(r.ctx, id), seal.ErrUnknownMaster)
+		r.work(id)
+		assert.Contains(t, log.String(), seal.ErrUnknownMaster.Error())
 		assert.Zero(t, r.message(id, message).Attempts, "the operator's mistake costs no attempt")
 
 		both := newRig(t, from, Config{Sealer: sealerOf(t, "the next "+master, []byte(master))})
@@ -109,7 +111,7 @@ func TestChangingTheMasterSecret(t *testing.T) {
 		require.NoError(t, err)
 		assert.Zero(t, n)
 
-		r.after(troubleWait)
+		r.after(senderPause)
 		assert.True(t, to.last().signedBy(t, secret))
 		assert.Equal(t, "token", to.last().header.Get("Authorization"))
 	})

@@ -44,15 +44,16 @@ func (o *Outbox) RotateSecret(ctx context.Context, account, id string) (Rotation
 	return o.rotate(ctx, account, id, quotaRotations, o.config.Overlap)
 }
 
-// ReplaceSecret is a rotation for a leak, after which no earlier key signs. It has a quota of its own, and works
+// ReplaceSecret is a rotation for a leak, after which no earlier key signs. It may wait half a second for
+// that to hold on every instance. It has a quota of its own, and works
 // even if the old keys do not open.
 func (o *Outbox) ReplaceSecret(ctx context.Context, account, id string) (Rotation, error) {
 	return o.rotate(ctx, account, id, quotaReplacements, 0)
 }
 
 func (o *Outbox) rotate(ctx context.Context, account, id, quota string, overlap time.Duration) (r Rotation, err error) {
-	err = o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
-		if err := o.take(ctx, tx, quota, id, o.config.Rotations); err != nil {
+	err = o.changeEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
+		if err := o.spend(ctx, tx, quota, id, o.config.Rotations); err != nil {
 			return err
 		}
 		next, err := o.generateSecret(e.Ed25519)

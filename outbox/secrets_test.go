@@ -112,6 +112,7 @@ func TestNewSecretsSuitTheScheme(t *testing.T) {
 			var err error
 			r.Outbox, err = New(r.db.pool, c)
 			require.NoError(t, err)
+			r.byHand = r.idleEngine()
 			id, first := r.add(Settings{URL: to.url + "/in"})
 			rotation := r.rotateSecret(id)
 			r.sendOne(paid)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,13 +22,22 @@ func TestOurProxyIsNotTheEndpointsFault(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		proxy := httptest.NewServer(respondRaw("HTTP/1.1 407 Ask 127.0.0.1\r\n\r\n"))
 		address := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}
-		r := newRig(t, from, Config{Deliver: deliver.Config{InsecureProxy: address}})
+		log := new(logBook)
+		r := newRig(t, from, Config{Deliver: deliver.Config{InsecureProxy: address}, Logger: log.logger()})
 		id, _ := r.add(Settings{URL: "https://hooks.example/"}) // The rig's resolver finds no name.
-		refused := r.message(id, r.sendOne(paid))
+		message := r.sendOne(paid)
 		proxy.Close()
-		for _, m := range []Detail{refused, r.message(id, r.sendOne(paid))} {
-			assert.Equal(t, CodeUnknown, m.LastCode)
-			assert.Contains(t, m.LastError, "the sender's")
+		assert.Zero(t, r.after(senderPause-time.Millisecond))
+		assert.Equal(t, 1, r.after(time.Millisecond))
+		m := r.message(id, message)
+		assert.Equal(t, Pending, m.Status)
+		assert.Zero(t, m.Attempts+len(m.Log)+len(m.LastCode)+len(m.LastError))
+		assert.Contains(t, log.String(), "407")
+		assert.Contains(t, log.String(), "connection refused")
+		for _, err := range []error{second(r.Ping(r.ctx, acme, id)), r.VerifyEndpoint(r.ctx, acme, id)} {
+			assert.ErrorIs(t, err, deliver.ErrSender)
+			assert.NotErrorIs(t, err, ErrUnverified)
+			assert.NotContains(t, err.Error(), "proxy")
 		}
 		assert.Zero(t, r.endpoint(id).Health)
 		assert.NotContains(t, strings.Join(r.everyRow(), " "), "127.0.0.1")

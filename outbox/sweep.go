@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 )
 
 const (
@@ -56,7 +59,8 @@ func (o *Outbox) deleteEvents(ctx context.Context, cutoff int64) error {
 		err = o.db.do(ctx, `
 			DELETE FROM webhook_events WHERE created_at > $1 AND created_at <= $2 AND (
 				SELECT 1 FROM webhook_deliveries d
-				WHERE d.message_id = webhook_events.id AND d.account || '' = webhook_events.account LIMIT 1) IS NULL`,
+				WHERE d.message_id = webhook_events.id AND d.account = webhook_events.account
+				ORDER BY d.message_id, d.account LIMIT 1) IS NULL`,
 			from, to)
 		if from = to; err != nil {
 			return err
@@ -65,27 +69,49 @@ func (o *Outbox) deleteEvents(ctx context.Context, cutoff int64) error {
 	return nil
 }
 
-// abandonOrphans fails the messages that were published while their endpoint was being deleted.
+// abandonOrphans fails the messages of deleted endpoints: those that DeleteEndpoint did not get to, and those that
+// were published during it.
 func (o *Outbox) abandonOrphans(ctx context.Context) error {
-	ids, err := queryAll(ctx, o.db.session, scanValue[string], `
-		SELECT DISTINCT endpoint_id FROM webhook_wakeups
-		WHERE NOT EXISTS (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id)`)
-	for _, id := range ids {
-		err = errors.Join(err, o.db.transact(ctx, func(tx session) error { return o.abandon(ctx, tx, id) }))
+	for id := ""; ; {
+		var err error
+		id, err = queryOne(ctx, o.db.session, scanValue[string], `
+			SELECT endpoint_id FROM webhook_wakeups
+			WHERE endpoint_id > $1 AND (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id) IS NULL
+			ORDER BY endpoint_id LIMIT 1`, id)
+		if err != nil {
+			return unlessNotFound(err)
+		}
+		if err := o.failUnwanted(ctx, id, atOnce); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
-// deleteJobs stands in for River's cleaner and rescuer, which only a leader runs. It touches only this outbox's
-// queue. A job that has run for minutes belonged to a process that died, and its endpoint has had another since.
+// deleteJobs stands in for River's cleaner and rescuer, which only a leader runs. It touches only this outbox's queue.
 func (o *Outbox) deleteJobs(ctx context.Context) error {
+	ended := river.NewJobDeleteManyParams().Queues(o.db.queueName()).States(rivertype.JobStateCompleted,
+		rivertype.JobStateCancelled, rivertype.JobStateDiscarded, rivertype.JobStateRetryable)
+	if err := o.deleteRiverJobs(ctx, ended); err != nil {
+		return err
+	}
+	// A job that has run for minutes belonged to a process that died. River's API deletes no running job.
 	dead := `attempted_at < now() - CAST($2 AS BIGINT) * INTERVAL '1 second'`
 	if o.db.dialect == SQLite {
 		dead = `unixepoch(attempted_at) < unixepoch() - $2`
 	}
-	const ended = `state IN ('completed', 'cancelled', 'discarded', 'retryable')`
-	return o.deleteAll(ctx, "river_job", "id", `queue = $1 AND (`+ended+` OR state = 'running' AND `+dead+`)`,
-		o.db.queueName(), int64((4*o.config.RescueAfter + maxJobTime).Seconds()))
+	return o.deleteAll(ctx, "river_job", "id", `queue = $1 AND state = 'running' AND `+dead,
+		o.db.queueName(), int64((4 * o.config.RescueAfter).Seconds()))
+}
+
+func (o *Outbox) deleteRiverJobs(ctx context.Context, which *river.JobDeleteManyParams) error {
+	for {
+		deleted, err := limited(ctx, func(ctx context.Context) (*river.JobDeleteManyResult, error) {
+			return o.jobs.JobDeleteMany(ctx, which.First(sweepBatch))
+		})
+		if err != nil || len(deleted.Jobs) < sweepBatch {
+			return err
+		}
+	}
 }
 
 // deleteNotifications removes what River stores on SQLite to announce this outbox's jobs. Only a leader would

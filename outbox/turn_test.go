@@ -27,7 +27,7 @@ func TestRetriesFollowTheSchedule(t *testing.T) {
 		r.drain()
 		for i, wait := range deliver.DefaultSchedule().Waits {
 			assert.Zero(t, r.after(wait-time.Second))
-			require.NoError(t, r.work(r.ctx, id), "a spare job")
+			r.work(id)
 			require.Len(t, to.requests(), i+1)
 			r.after(time.Second)
 			require.Len(t, to.requests(), i+2)
@@ -140,16 +140,16 @@ func TestAStaleTurnUndoesNothing(t *testing.T) {
 		id, _ := r.add(Settings{URL: to.url})
 		message := r.publish(paid)
 		asleep := r.beginTurn(id)
-		require.NoError(t, r.work(r.ctx, id))
+		r.work(id)
 		assert.Empty(t, to.requests(), "a second job sends nothing while the endpoint is held")
 		r.clock.advance(r.config.RescueAfter)
-		r.sendBatch(r.ctx, asleep)
+		r.sendBatch(asleep)
 		assert.Empty(t, to.requests(), "nor does a turn whose hold has run out")
 
 		// This turn is taken for dead while it waits for a failure.
 		stale := r.beginTurn(id)
 		to.respond(http.StatusGone)
-		r.sendBatch(r.ctx, stale)
+		r.sendBatch(stale)
 		to.respond(http.StatusOK)
 		r.after(r.config.RescueAfter)
 		r.endTurn(stale)
@@ -169,7 +169,7 @@ func TestACrashOnTheLastAttemptLosesNothing(t *testing.T) {
 		message := r.publish(paid)
 		r.drain()
 		r.clock.advance(time.Second)
-		r.sendBatch(r.ctx, r.beginTurn(id))
+		r.sendBatch(r.beginTurn(id))
 		require.Len(t, to.requests(), 2)
 
 		to.respond(http.StatusOK)
@@ -211,15 +211,15 @@ func TestABatchIsBoundedInBytes(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		r, to := newRig(t, from, Config{PerEndpoint: 2}), newReceiver(t)
 		id, _ := r.add(Settings{URL: to.url})
-		for _, c := range []struct{ size, batch int }{{maxBatchBytes / 4, 4}, {maxBatchBytes, 2}} {
-			event := Event{Type: paid.Type, Body: []byte(`"` + strings.Repeat("a", c.size-2) + `"`)}
-			r.publishMany(acme, c.batch+1, event)
+		for size, readAhead := range map[int]int{maxSharedBody: maxBatchBytes / maxSharedBody, maxSharedBody + 1: 0} {
+			r.publishMany(acme, 20, Event{Type: paid.Type, Body: []byte(`"` + strings.Repeat("a", size-2) + `"`)})
 			first := r.beginTurn(id)
-			assert.Len(t, first.batch, c.batch)
+			assert.Len(t, first.batch, 20)
+			assert.Equal(t, readAhead*size, r.memory.used)
 			r.endTurn(first)
 			r.drain()
-			assert.Zero(t, r.inStatus(Pending))
-			assert.Len(t, to.last().body, c.size)
+			assert.Zero(t, r.inStatus(Pending)+r.memory.used)
+			assert.Len(t, to.last().body, size)
 		}
 	})
 }
@@ -227,10 +227,10 @@ func TestABatchIsBoundedInBytes(t *testing.T) {
 func TestASlowDatabaseStillSends(t *testing.T) {
 	t.Parallel()
 	clock, to := newClock(), newReceiver(t)
-	r := newRig(t, newPostgres(t).traced(func(string) { clock.advance(2 * maxSendTime) }), Config{now: clock.now})
+	r := newRig(t, newPostgres(t).traced(func(string) { clock.advance(2 * startWindow) }), Config{now: clock.now})
 	id, _ := r.add(Settings{URL: to.url})
 	r.publish(paid)
-	require.NoError(t, r.work(r.ctx, id))
+	r.work(id)
 	assert.Len(t, to.requests(), 1)
 }
 
@@ -261,6 +261,7 @@ func TestABurstYieldsTheOnlyWorker(t *testing.T) {
 		r.addTo(acme, to.url)
 		r.publishMany("busy", firstBatch+50, paid)
 		last := r.publish(paid)
+		r.clock.advance(time.Second)
 		r.start()
 		waitFor(t, "every message", func() bool { return r.inStatus(Pending) == 0 })
 		assert.Contains(t, to.ids()[:firstBatch+1], last)
@@ -302,10 +303,9 @@ func TestStartAfterStop(t *testing.T) {
 			cancel()
 			r.start()
 			waitFor(t, "the request", func() bool { return len(to.requests()) == n })
+			g := r.engine
 			go func() {
-				for tick := time.Tick(time.Millisecond); !r.stopping.Load(); {
-					<-tick
-				}
+				<-g.accepting.Done()
 				release()
 			}()
 			require.NoError(t, r.stop())
@@ -345,7 +345,8 @@ func TestTwoInstancesShareTheWorkAndTheRate(t *testing.T) {
 	ids := slices.Concat(rigs[0].publishMany(acme, 75, paid), rigs[1].publishMany(acme, 75, paid))
 	for _, sent := range []int{60, 120} {
 		waitFor(t, "the rate to run out", func() bool {
-			return r.count(`SELECT COUNT(*) FROM webhook_wakeups WHERE due_at <= $1`, micros(r.now())) == 0
+			return r.count(`SELECT COUNT(*) FROM webhook_endpoints WHERE holder = '' AND paused_until > $1`,
+				micros(r.now())) == 1
 		})
 		require.Len(t, to.requests(), sent)
 		clock.advance(c.Deliveries.Per)

@@ -48,35 +48,23 @@ func (s source) traced(f beforeStatement) source {
 	return s.with(func(c *pgx.ConnConfig) { c.Tracer = f })
 }
 
-// stranded counts the pending messages that no wakeup comes in time for. A slowdown may put one off.
+// stranded counts the pending messages for which neither a wakeup nor the endpoint's due time comes in time. A pause
+// or a hold may put that off.
 func (r *rig) stranded() int {
-	return r.count(`SELECT COUNT(*) FROM webhook_deliveries d WHERE state = 'pending' AND NOT EXISTS (
-		SELECT 1 FROM webhook_wakeups w WHERE w.endpoint_id = d.endpoint_id AND (w.due_at <= d.due_at OR w.due_at <= $1
-			OR w.due_at <= (SELECT paused_until FROM webhook_endpoints e WHERE e.id = d.endpoint_id)))`,
-		micros(r.now()))
-}
-
-// beginTurn does what a turn does before it sends, and returns nil if it cannot hold the endpoint.
-func (r *rig) beginTurn(endpointID string) *turn {
-	t := &turn{holder: fmt.Sprint("turn", rand.Int64())}
-	err := r.hold(r.ctx, t, endpointID)
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	require.NoError(r.t, err)
-	require.NoError(r.t, r.load(r.ctx, t))
-	return t
-}
-
-func (r *rig) endTurn(t *turn) {
-	require.NoError(r.t, second(r.record(r.ctx, t, func() bool { return false })))
+	return r.count(`SELECT COUNT(*) FROM webhook_deliveries d WHERE state = 'pending'
+		AND NOT EXISTS (SELECT 1 FROM webhook_wakeups w
+			WHERE w.endpoint_id = d.endpoint_id AND w.due_at <= {greatest}(d.due_at, $1))
+		AND NOT EXISTS (SELECT 1 FROM webhook_endpoints e WHERE e.id = d.endpoint_id
+			AND e.due_at BETWEEN 1 AND {greatest}(d.due_at, $1, e.paused_until, e.held_until))`, micros(r.now()))
 }
 
 func TestPublishCommitsAtEachStepOfTheLastTurn(t *testing.T) {
 	t.Parallel()
 	from, before := newPostgres(t), func() {}
 	app := newRig(t, from, Config{})
-	r := newRig(t, from.traced(func(string) { before() }), Config{Deliveries: noLimit.Deliveries, now: app.clock.now})
+	r := newRig(t, from.traced(func(string) { before() }), Config{
+		Deliveries: noLimit.Deliveries, PollInterval: time.Millisecond, now: app.clock.now,
+	})
 	to := newReceiver(t)
 	id, _ := r.add(Settings{URL: to.url})
 	for _, level := range isolationLevels {
@@ -86,15 +74,15 @@ func TestPublishCommitsAtEachStepOfTheLastTurn(t *testing.T) {
 			require.NoError(t, err)
 			late, err := app.Publish(r.ctx, tx, acme, paid)
 			require.NoError(t, err)
-			require.Equal(t, []string{id}, r.takeJobs())
+			require.Equal(t, []string{id}, r.dueNow())
 
 			statements := 0
 			before = func() {
 				if statements++; statements == step {
-					assert.NoError(t, tx.Commit())
+					assert.NoError(t, errors.Join(tx.Commit(), second(app.db.foldWakeups(r.ctx))))
 				}
 			}
-			require.NoError(t, r.work(r.ctx, id))
+			r.work(id)
 			before = func() {}
 			if reached = statements >= step; !reached {
 				require.Greater(t, statements, 10, "the trace misses the turn")
@@ -190,9 +178,9 @@ func (w *world) step() {
 		w.advancePublish()
 	case n < 30:
 		w.to.respond(http.StatusOK)
-		require.NoError(w.t, w.work(w.ctx, id))
+		w.work(id)
 	case n < 40:
-		w.jobs = append(w.jobs, slices.Sorted(slices.Values(w.takeJobs()))...)
+		w.jobs = append(w.jobs, slices.Sorted(slices.Values(w.dueNow()))...)
 	case n < 58:
 		if job, found := takeAny(w.random, &w.jobs); found {
 			if t := w.beginTurn(job); t != nil {
@@ -202,7 +190,7 @@ func (w *world) step() {
 	case n < 78:
 		if t, found := takeAny(w.random, &w.turns); found {
 			w.to.respond([]int{200, 200, 200, 200, 200, 200, 500, 500, 429, 410}[w.random.IntN(10)])
-			if w.sendBatch(w.ctx, t); w.random.IntN(10) > 0 { // Otherwise its process dies.
+			if w.sendBatch(t); w.random.IntN(10) > 0 { // Otherwise its process dies.
 				w.clock.advance(time.Duration(w.random.IntN(8)/7) * w.config.RescueAfter)
 				w.endTurn(t)
 			}
@@ -251,13 +239,13 @@ func runWorld(t *testing.T, from source, seed uint64) {
 	w.rig = w.app
 	steps := 500
 	if from.dialect() == Postgres {
-		c.now, steps = w.app.clock.now, 700
+		c.now, c.sleep, c.PollInterval, steps = w.app.clock.now, w.app.config.sleep, time.Millisecond, 700
 		w.rig = newRig(t, from.traced(func(query string) {
 			if w.random.IntN(30) == 0 {
 				w.advancePublish()
 			}
-			// A message is most easily missed around a turn's changes to the wakeups.
-			if strings.Contains(query, "webhook_wakeups ") && !strings.Contains(query, "SELECT") {
+			// A message is most easily missed around the changes to an endpoint's due time.
+			if strings.Contains(query, "UPDATE webhook_endpoints SET") {
 				for w.random.IntN(3) > 0 {
 					w.advancePublish()
 				}
@@ -301,14 +289,14 @@ func TestAWaitingJobIsNotDuplicated(t *testing.T) {
 		r, to := newRig(t, from, Config{}), newReceiver(t)
 		r.add(Settings{URL: to.url})
 		r.publish(paid)
-		for range 4 { // No worker is free to take the job.
-			require.NoError(t, r.dispatch(r.ctx))
+		for range 4 { // Nothing takes the job, as when the queue is paused.
+			require.NoError(t, r.byHand.dispatch(r.ctx))
 			r.clock.advance(r.config.RescueAfter)
 		}
-		require.Len(t, r.takeJobs(), 1)
+		require.Equal(t, []int{1}, r.rowsIn("river_job"))
 
-		assert.Zero(t, r.after(r.config.RescueAfter-time.Second), "the job is lost, but may yet be running")
-		assert.Equal(t, 1, r.after(time.Second))
-		assert.Len(t, to.requests(), 1)
+		r.exec(`DELETE FROM river_job`)
+		require.NoError(t, r.byHand.dispatch(r.ctx))
+		assert.Equal(t, []int{1}, r.rowsIn("river_job"), "a lost job is replaced at once")
 	})
 }

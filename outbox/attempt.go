@@ -1,0 +1,123 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/stdwebhook/stdwebhook/deliver"
+)
+
+// An outgoing is a pending message and, once its lane has ended, what came of it. That is trouble, or a result and
+// its attempt, or neither if the request was cut short or never started.
+type outgoing struct {
+	Message
+	size  int
+	place int64
+	// body is nil until it is read, and memory is what it holds of the instance's limit.
+	body     []byte
+	metadata map[string]string
+	memory   int
+
+	// started is when the request began, in Unix microseconds. The turn reads it while the lane runs, and sets
+	// counted once it has gone against the rate.
+	started atomic.Int64
+	counted bool
+
+	trouble error // trouble is a failure of the sender's own.
+	result  deliver.Result
+	attempt Attempt
+}
+
+// attemptQueued is one lane. It waits for memory and reads the body, unless the batch came with that.
+func (t *turn) attemptQueued(l loan, m *outgoing) {
+	defer t.memory.release(m)
+	err := l.trouble
+	if err == nil && m.body == nil {
+		err = t.readBody(m)
+	}
+	if err == nil {
+		err = t.attempt(t.patient, &l, m, func(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
+			body := m.body
+			m.body = nil // Send makes a copy, so this one need not stay in memory for as long as the request hangs.
+			return c.Send(ctx, to, m.ID, body)
+		})
+	}
+	if err != nil && t.accepting.Err() == nil && !errors.Is(err, errOutdated) && !errors.Is(err, ErrNotFound) {
+		m.trouble = err
+	}
+}
+
+func (t *turn) readBody(m *outgoing) error {
+	if err := t.memory.take(t.accepting, m); err != nil {
+		return err
+	}
+	err := t.withSlot(t.accepting, func() error { return t.db.readEvents(t.accepting, []*outgoing{m}) })
+	if err == nil && m.body == nil {
+		return fmt.Errorf("outbox: the event of message %q is missing", m.ID)
+	}
+	return err
+}
+
+// A requestFunc makes one request.
+type requestFunc func(context.Context, deliver.Endpoint, *deliver.Client) deliver.Result
+
+// attempt makes a request under the loan's settings, and gives m its result. The error is errOutdated or ErrNotFound
+// if those settings no longer hold, ctx's if it cut the request short, and otherwise a failure of the sender's own.
+func (o *Outbox) attempt(ctx context.Context, l *loan, m *outgoing, request requestFunc) error {
+	limited, cancel := context.WithTimeout(ctx, o.config.Deliver.Timeout)
+	defer cancel()
+	if err := o.confirm(limited, l); err != nil {
+		return err
+	}
+	started := o.now()
+	m.started.Store(micros(started))
+	r := request(limited, l.to, o.client)
+	switch {
+	case r.Status == 0 && ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(r.Err, deliver.ErrSender):
+		m.started.Store(0) // Nothing reached the endpoint, so this need not count against its rate.
+		return r.Err
+	}
+	m.result, m.attempt = r, attemptOf(r, l.to, started)
+	return nil
+}
+
+func attemptOf(r deliver.Result, to deliver.Endpoint, started time.Time) Attempt {
+	a := Attempt{
+		Started: started, Duration: r.Duration.Truncate(time.Microsecond), URL: to.URL, Outcome: r.Outcome,
+		Status: r.Status, Response: hideHeaders(r.Answer, to.Headers), Code: codeOf(r),
+	}
+	if r.Err != nil {
+		a.Error = r.Err.Error()
+	}
+	return a
+}
+
+// hideHeaders keeps header values out of the log when an endpoint echoes them. An Authorization is recognised
+// without its scheme, and another value only if it is too long to be there by chance. The response is cut
+// short, so it may end with only the start of a value.
+func hideHeaders(response string, headers http.Header) string {
+	const minLength = 8
+	for name := range headers {
+		value := strings.TrimSpace(headers.Get(name))
+		if _, credentials, ok := strings.Cut(value, " "); ok && name == authorization {
+			value = strings.TrimSpace(credentials)
+		}
+		if len(value) >= minLength || value != "" && name == authorization {
+			response = strings.ReplaceAll(response, value, "*")
+		}
+		for n := min(len(value), len(response)); n >= minLength; n-- {
+			if before, found := strings.CutSuffix(response, value[:n]); found {
+				response = before + "*"
+				break
+			}
+		}
+	}
+	return response
+}
