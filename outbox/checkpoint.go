@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"time"
@@ -46,31 +47,41 @@ func (c *checkpoint) countUse(m *outgoing) (started bool) {
 // A transaction stores and loads about this many messages at most, so that it stays short.
 const groupMessages = 4000
 
-// groupCheckpoints commits the checkpoints that are ready together in one transaction, as connections come free. One
-// that no message waits for lingers, so that ordinary traffic shares its statements too.
+// groupCheckpoints commits the checkpoints that are ready together in one transaction. Unless a group is full, it
+// starts no sooner after the last one than a gap, which is short if messages wait for it. So ordinary traffic shares
+// its statements too, and an idle instance adds no delay.
 func (g *engine) groupCheckpoints() {
+	longGap := min(g.config.PollInterval, 100*time.Millisecond)
 	var waiting []*checkpoint
-	var lingered <-chan time.Time
-	var slots chan<- struct{} // It is nil while the waiting checkpoints linger.
+	var last time.Time
+	gap := longGap
+	timer, stopping := time.NewTimer(0), g.accepting.Done()
 	for {
+		var slots chan<- struct{}
+		if left := time.Until(last.Add(gap)); len(waiting) > 0 && left > 0 {
+			timer.Reset(left)
+		} else if len(waiting) > 0 {
+			slots = g.slots
+		}
 		select {
 		case more := <-g.checkpoints:
-			if len(waiting) == 0 {
-				lingered = time.After(min(g.config.PollInterval, 100*time.Millisecond))
+			if waiting = append(waiting, more...); len(waiting) >= jobSize || !more[0].holding ||
+				len(more[0].finished) >= firstBatch {
+				gap = 0
+			} else if more[0].urgent {
+				gap = min(gap, longGap/5)
 			}
-			if waiting = append(waiting, more...); more[0].urgent || len(waiting) >= jobSize {
-				slots = g.slots
-			}
-		case <-lingered:
-			slots = g.slots
+		case <-timer.C:
+		case <-stopping:
+			gap, longGap, stopping = 0, 0, nil
 		case slots <- struct{}{}:
 			n := 0
-			for messages := 0; n < min(len(waiting), jobSize) && messages < groupMessages; n++ {
+			for messages := 0; n < min(len(waiting), 2*jobSize) && messages < groupMessages; n++ {
 				messages += len(waiting[n].finished)
 			}
 			go g.commitGroup(waiting[:n])
-			if waiting = waiting[n:]; len(waiting) == 0 {
-				waiting, slots, lingered = nil, nil, nil
+			if waiting, last = waiting[n:], time.Now(); len(waiting) == 0 {
+				waiting, gap = nil, longGap
 			}
 		case <-g.lasting.Done():
 			return
@@ -109,7 +120,7 @@ func (g *engine) commit(group []*checkpoint) error {
 		c.plan, c.skipped = plan{loan: loan{endpoint: c.endpoint}}, nil
 	}
 	ctx := g.lasting
-	err := g.db.transactWith(ctx, planSettings+impatientLocks, func(tx session) error {
+	err := g.db.transactWith(ctx, checkpointSettings, func(tx session) error {
 		visits, err := g.lockAll(ctx, tx, group)
 		if err != nil {
 			return err
@@ -143,16 +154,20 @@ func (g *engine) lockAll(ctx context.Context, tx session, group []*checkpoint) (
 	for i, c := range group {
 		ids[i], missing[c.endpoint.ID] = c.endpoint.ID, c
 	}
-	rows, err := queryAll(ctx, tx, scanEndpoint, selectEndpoints+listed+` {lock or skip}`, toJSON(ids))
+	visits, err = queryAll(ctx, tx, func(rows *sql.Rows, v **visit) error {
+		*v = new(visit)
+		return scanEndpoint(rows, &(*v).row)
+	}, selectEndpoints+listed+` {lock or skip}`, toJSON(ids))
 	if err != nil {
 		return nil, err
 	}
 	now := g.now()
-	for _, row := range rows {
-		c := missing[row.ID]
-		delete(missing, row.ID)
-		free := slices.Contains([]string{"", "job", "overdue"}, row.holder) || !row.heldUntil.After(now) // See isFree.
-		visits = append(visits, &visit{checkpoint: c, row: row, mine: row.holder == g.holder || free && !c.holding})
+	for _, v := range visits {
+		e := &v.row
+		free := e.holder == "" || e.holder == "job" || e.holder == "overdue" || !e.heldUntil.After(now) // See isFree.
+		v.checkpoint = missing[e.ID]
+		v.mine = e.holder == g.holder || free && !v.holding
+		delete(missing, e.ID)
 	}
 	if len(missing) == 0 {
 		return visits, nil
@@ -172,19 +187,19 @@ func (g *engine) lockAll(ctx context.Context, tx session, group []*checkpoint) (
 
 // A hold is an endpoint's row after a checkpoint.
 type hold struct {
-	ID           string         `json:"endpoint"`
-	Holder       string         `json:"holder"`
-	HeldUntil    int64          `json:"held_until"`
-	Due          int64          `json:"due"`
-	Lent         int64          `json:"lent"`
-	Disabled     DisabledReason `json:"off_reason"`
-	Failures     int            `json:"failures"`
-	FailingSince int64          `json:"failing_since"`
-	PausedUntil  int64          `json:"paused_until"`
-	PauseReason  WaitReason     `json:"pause_reason"`
-	Slowdowns    int            `json:"slowdowns"`
-	BatchSize    int            `json:"batch_size"`
-	WarnedAt     int64          `json:"warned_at"`
+	ID           string         `json:"endpoint,omitempty"`
+	Holder       string         `json:"holder,omitempty"`
+	HeldUntil    int64          `json:"held_until,omitempty"`
+	Due          int64          `json:"due,omitempty"`
+	Lent         int64          `json:"lent,omitempty"`
+	Disabled     DisabledReason `json:"off_reason,omitempty"`
+	Failures     int            `json:"failures,omitempty"`
+	FailingSince int64          `json:"failing_since,omitempty"`
+	PausedUntil  int64          `json:"paused_until,omitempty"`
+	PauseReason  WaitReason     `json:"pause_reason,omitempty"`
+	Slowdowns    int            `json:"slowdowns,omitempty"`
+	BatchSize    int            `json:"batch_size,omitempty"`
+	WarnedAt     int64          `json:"warned_at,omitempty"`
 }
 
 // saveHolds renews or gives up each hold, says when the endpoint is next due, and lends its settings to the batch.

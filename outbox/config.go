@@ -156,6 +156,7 @@ func (c *Config) setDefaults() {
 	c.Scheme = cmp.Or(c.Scheme, stdwebhook.Standard())
 	c.Schedule.Waits = slices.Clone(c.Schedule.Waits)
 	c.Deliver.MaxBody = cmp.Or(c.Deliver.MaxBody, 1<<20)
+	c.Deliver.MaxIdlePerHost = cmp.Or(c.Deliver.MaxIdlePerHost, 256) // A job's endpoints often share a host.
 	c.Deliver.Timeout = cmp.Or(c.Deliver.Timeout, 10*time.Second)
 	c.Overlap = max(cmp.Or(c.Overlap, stdwebhook.RecommendedOverlap), 0)
 	c.MaxEndpoints = cmp.Or(c.MaxEndpoints, 20)

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -169,6 +170,9 @@ func scanValue[T any](rows *sql.Rows, v *T) error { return rows.Scan(v) }
 // toJSON is for the package's own types of strings and numbers, which always encode.
 func toJSON[T any](value T) string {
 	data, _ := json.Marshal(value)
+	if !bytes.Contains(data, []byte(`\u202`)) {
+		return string(data)
+	}
 	return unescapeSeparators.Replace(string(data))
 }
 

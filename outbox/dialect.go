@@ -38,25 +38,27 @@ var spellings = map[Dialect][]string{
 }
 
 var (
-	// tableMacro matches "{table $1 c: a TEXT, b BIGINT}", which is the table c of a JSON array of objects.
+	// tableMacro matches "{table $1 c: a TEXT, b BIGINT}", which is the table c of a JSON array of objects. A
+	// missing field is zero, so that it costs nothing to write and to parse.
 	tableMacro  = regexp.MustCompile(`\{table (\$\d+) (\w+): ([^}]+)\}`)
 	tableColumn = regexp.MustCompile(`(\w+) (\w+)`)
+	zeros       = strings.NewReplacer("{zero TEXT}", "''", "{zero BIGINT}", "0")
 	// isMacro matches "{is x}", which is "= x" in a form that Postgres can join only by looking x up in an index.
 	isMacro = regexp.MustCompile(`\{is ([\w.]+)\}`)
 )
 
 // expand writes out the placeholders that take arguments.
 func (d Dialect) expand(query string) string {
-	if d == Postgres {
-		query = tableMacro.ReplaceAllString(query, `jsonb_to_recordset(CAST($1 AS jsonb)) AS $2($3)`)
-		return isMacro.ReplaceAllString(query, `= ANY(ARRAY[$1])`)
-	}
 	query = tableMacro.ReplaceAllStringFunc(query, func(macro string) string {
 		parts := tableMacro.FindStringSubmatch(macro)
-		columns := tableColumn.ReplaceAllString(parts[3], `CAST(value->>'$1' AS $2) AS $1`)
-		return `(SELECT ` + columns + ` FROM json_each(` + parts[1] + `)) ` + parts[2]
+		value, rows := `CAST(value->>'$1' AS $2)`, `json_each(`+parts[1]+`)`
+		if d == Postgres {
+			value, rows = `$1`, `jsonb_to_recordset(CAST(`+parts[1]+` AS jsonb)) AS j(`+parts[3]+`)`
+		}
+		columns := tableColumn.ReplaceAllString(parts[3], `COALESCE(`+value+`, {zero $2}) AS $1`)
+		return `(SELECT ` + zeros.Replace(columns) + ` FROM ` + rows + `) ` + parts[2]
 	})
-	return isMacro.ReplaceAllString(query, `= $1`)
+	return isMacro.ReplaceAllString(query, map[Dialect]string{Postgres: `= ANY(ARRAY[$1])`, SQLite: `= $1`}[d])
 }
 
 // queryEach runs a query for each {key} and {count} in counts, with shared as $1. Postgres runs them all in one
@@ -83,8 +85,10 @@ const (
 	// are ruled out, and so is the compiling that their high estimates would set off.
 	planSettings = `, set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 		set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
-	// impatientLocks makes a transaction that finds a lock taken give its connection to another, and try later.
-	impatientLocks = `, set_config('lock_timeout', '50ms', true)`
+	// checkpointSettings also spare the planning of statements that run all the time. A checkpoint that finds a lock
+	// taken soon gives its connection to another, and is tried later.
+	checkpointSettings = planSettings + `, set_config('plan_cache_mode', 'force_generic_plan', true),
+		set_config('lock_timeout', '50ms', true)`
 )
 
 func sqlState(err error) string {

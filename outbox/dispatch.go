@@ -12,7 +12,7 @@ import (
 
 const (
 	jobSize   = 200
-	foldBatch = 5000
+	foldBatch = 1000
 
 	// isFree holds for an endpoint that the engine $2 may take at the time $1. The release before marks one that
 	// waits for its job as held by "job" or "overdue".
@@ -27,12 +27,17 @@ func (o *Outbox) wake(ctx context.Context, tx session, endpointID string) error 
 // dispatch inserts a job for the endpoints that have been due longest, if this instance could serve some. Endpoints
 // wait in their own table and not in River's, so the queue stays short under any backlog.
 func (g *engine) dispatch(ctx context.Context) error {
-	folded, err := g.db.foldWakeups(ctx)
-	if err != nil {
-		return err
-	}
-	if folded == foldBatch {
-		poke(g.redispatch)
+	if time.Now().After(g.nextFold) { // Under a backlog, dispatch runs far more often than it polls.
+		started := time.Now()
+		folded, err := g.db.foldWakeups(ctx)
+		if err != nil {
+			return err
+		}
+		if folded == foldBatch {
+			poke(g.redispatch)
+		} else {
+			g.nextFold = started.Add(g.config.PollInterval / 2)
+		}
 	}
 	ids, err := g.dueEndpoints(ctx)
 	if err != nil || len(ids) == 0 {
@@ -55,16 +60,22 @@ func (g *engine) dispatch(ctx context.Context) error {
 
 // dueEndpoints leaves out those that have a turn here, which stay due while their results cannot be stored.
 func (g *engine) dueEndpoints(ctx context.Context) ([]string, error) {
-	busy := g.busyWorkers()
+	g.mu.Lock()
+	maps.DeleteFunc(g.passedOver, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	busy, passedOver := len(g.turns), len(g.passedOver)
+	g.mu.Unlock()
 	if busy >= g.config.Workers {
 		return nil, nil
 	}
+	// With the time in the inner query, Postgres can expect few rows, and sort all that are due for each job.
 	ids, err := queryAll(ctx, g.db.session, scanValue[string], `
-		SELECT id FROM webhook_endpoints WHERE due_at > 0 AND due_at <= $1 AND `+isFree+` ORDER BY due_at LIMIT $3`,
-		micros(g.now()), g.holder, jobSize+busy)
+		SELECT id FROM (
+			SELECT id, due_at FROM webhook_endpoints WHERE due_at > 0 AND `+isFree+` ORDER BY due_at LIMIT $3
+		) first WHERE due_at <= $1 ORDER BY due_at`,
+		micros(g.now()), g.holder, jobSize+busy+passedOver)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	ids = slices.DeleteFunc(ids, func(id string) bool { return g.turns[id] != nil })
+	ids = slices.DeleteFunc(ids, func(id string) bool { return g.turns[id] != nil || !g.passedOver[id].IsZero() })
 	return ids[:min(len(ids), jobSize)], err
 }
 

@@ -42,16 +42,19 @@ type engine struct {
 	// redispatch ends the dispatcher's wait. unclaimed is set from inserting a job until one has run here.
 	redispatch chan struct{}
 	unclaimed  atomic.Bool
+	nextFold   time.Time // nextFold is the dispatcher's alone.
 
 	loops, serving sync.WaitGroup
 	mu             sync.Mutex
 	turns          map[string]*turn // turns is keyed by endpoint id.
+	// passedOver says until when an endpoint that was found locked is left out of jobs, or it would stay first in line.
+	passedOver map[string]time.Time
 }
 
 // newEngine returns an engine that takes the endpoints it is given, and does not yet look for any.
 func (o *Outbox) newEngine(ctx context.Context) (*engine, error) {
 	g := &engine{
-		Outbox: o, holder: rand.Text(), turns: map[string]*turn{},
+		Outbox: o, holder: rand.Text(), turns: map[string]*turn{}, passedOver: map[string]time.Time{},
 		checkpoints: make(chan []*checkpoint), redispatch: make(chan struct{}, 1),
 	}
 	var err error
@@ -80,9 +83,10 @@ func (g *engine) start() error {
 	return nil
 }
 
-// repeat calls do at once, and then after each interval or signal, until Stop. It waits longer after a failure.
+// repeat calls do at once, and then at each interval or signal, until Stop. It waits longer after a failure.
 func (g *engine) repeat(what string, interval time.Duration, signal <-chan struct{}, do func(context.Context) error) {
 	g.loops.Go(func() {
+		tick := time.Tick(interval)
 		for g.accepting.Err() == nil {
 			if err := do(g.accepting); err != nil && g.accepting.Err() == nil {
 				g.config.Logger.ErrorContext(g.accepting, "outbox: "+what+" failed, and will be tried again", "error", err)
@@ -91,7 +95,7 @@ func (g *engine) repeat(what string, interval time.Duration, signal <-chan struc
 			select {
 			case <-g.accepting.Done():
 			case <-signal:
-			case <-time.After(interval):
+			case <-tick:
 			}
 		}
 	})
@@ -121,12 +125,10 @@ func (g *engine) stop(ctx context.Context) error {
 	}
 }
 
-// take starts turns for as many of the endpoints as there are free workers, and returns once they are held. The
-// others stay due, and keep their places in line.
+// take starts turns for as many of the endpoints as there are free workers. The others stay due, and keep their
+// places in line.
 func (g *engine) take(ids []string) {
 	var first []*checkpoint
-	var held sync.WaitGroup
-	var progressed atomic.Bool
 	g.mu.Lock()
 	for _, id := range ids {
 		if g.turns[id] != nil || len(g.turns) >= g.config.Workers || g.accepting.Err() != nil {
@@ -135,32 +137,28 @@ func (g *engine) take(ids []string) {
 		t := g.newTurn(id)
 		c := t.report(true)
 		g.turns[id], first = t, append(first, c)
-		held.Add(1)
 		g.serving.Go(func() {
-			err := <-c.done
-			if err == nil {
-				progressed.Store(true)
-			}
-			held.Done()
-			g.end(t, t.run(c, err))
+			t.run(c)
+			g.end(t, errors.Is(c.skipped, errEndpointLocked))
 		})
 	}
 	g.mu.Unlock()
-	if len(first) > 0 {
-		g.checkpoints <- first
+	if g.unclaimed.Store(false); len(first) == 0 {
+		return
 	}
-	held.Wait()
-	g.unclaimed.Store(false)
-	if progressed.Load() && (len(ids) == jobSize || len(first) < len(ids)) {
+	if g.checkpoints <- first; len(ids) == jobSize {
 		poke(g.redispatch)
 	}
 }
 
 // end frees a turn's worker, and offers it to the endpoints that may be waiting for one.
-func (g *engine) end(t *turn, stillDue bool) {
+func (g *engine) end(t *turn, locked bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if stillDue || len(g.turns) >= g.config.Workers {
+	if locked {
+		g.passedOver[t.endpoint.ID] = time.Now().Add(g.config.PollInterval)
+	}
+	if t.due || len(g.turns) >= g.config.Workers {
 		poke(g.redispatch)
 	}
 	delete(g.turns, t.endpoint.ID)

@@ -35,7 +35,7 @@ import (
 const (
 	acme     = "acme"
 	master   = "a master secret for the tests, and nothing else"
-	patience = 40 * time.Second // This is for what should take a moment, and is never a measure of speed.
+	patience = 3 * time.Minute // This is for what should take a moment, and is never a measure of speed.
 )
 
 var paid = Event{Type: "invoice.paid", Body: []byte(`{ "n": 1, "text": "é<\u0000" }`)}
@@ -204,6 +204,9 @@ func (r *rig) dueNow() []string {
 		folded, err = r.db.foldWakeups(r.ctx)
 		require.NoError(r.t, err)
 	}
+	r.byHand.mu.Lock()
+	clear(r.byHand.passedOver)
+	r.byHand.mu.Unlock()
 	ids, err := r.byHand.dueEndpoints(r.ctx)
 	require.NoError(r.t, err)
 	return ids

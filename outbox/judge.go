@@ -37,15 +37,15 @@ type attempted struct {
 
 // A change is a message's row after a result, and enough of it from before to notice a change by others.
 type change struct {
-	Seq         int64     `json:"delivery"`
-	WasAttempts int       `json:"was_attempts"`
-	WasDue      int64     `json:"was_due"`
-	State       Status    `json:"state"`
-	Attempts    int       `json:"attempts"`
-	Due         int64     `json:"due"`
-	Ended       int64     `json:"ended"`
-	Code        ErrorCode `json:"code"`
-	Error       string    `json:"error"`
+	Seq         int64     `json:"delivery,omitempty"`
+	WasAttempts int       `json:"was_attempts,omitempty"`
+	WasDue      int64     `json:"was_due,omitempty"`
+	State       Status    `json:"state,omitempty"`
+	Attempts    int       `json:"attempts,omitempty"`
+	Due         int64     `json:"due,omitempty"`
+	Ended       int64     `json:"ended,omitempty"`
+	Code        ErrorCode `json:"code,omitempty"`
+	Error       string    `json:"error,omitempty"`
 
 	// exhausted is the call of OnFailed that the change is worth, or else zero.
 	exhausted notice

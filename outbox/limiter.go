@@ -71,14 +71,22 @@ type usage struct {
 
 func (u *usage) free() int { return max(u.rate.N-u.used, 0) }
 
+// correct sets the uses that a reservation came to, and reports whether that is worth storing. It is not if the only
+// gain is that they would expire a moment sooner, and the rate is far from being reached.
+func (u *usage) correct(uses int, lastUse time.Time) bool {
+	needless := uses == u.uses && !lastUse.After(u.lastUse) && u.used+uses <= u.rate.N/16
+	u.uses, u.lastUse = uses, lastUse
+	return !needless
+}
+
 // A useRow is a row of webhook_rate_uses, and the index of its usage.
 type useRow struct {
-	N       int    `json:"n"`
-	Seq     int64  `json:"reserved"`
-	Bucket  string `json:"bucket"`
-	Uses    int    `json:"uses"`
-	Upto    int64  `json:"upto"`
-	Expires int64  `json:"expires"`
+	N       int    `json:"n,omitempty"`
+	Seq     int64  `json:"reserved,omitempty"`
+	Bucket  string `json:"bucket,omitempty"`
+	Uses    int    `json:"uses,omitempty"`
+	Upto    int64  `json:"upto,omitempty"`
+	Expires int64  `json:"expires,omitempty"`
 }
 
 func useRows(all []*usage) string {

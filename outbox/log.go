@@ -193,15 +193,15 @@ func logAttempts(ctx context.Context, tx session, all []attempted) error {
 		return nil
 	}
 	type row struct {
-		Seq      int64           `json:"delivery"`
-		Started  int64           `json:"started"`
-		Duration int64           `json:"duration"`
-		URL      string          `json:"url"`
-		Outcome  deliver.Outcome `json:"outcome"`
-		Status   int             `json:"status"`
-		Response string          `json:"response"`
-		Code     ErrorCode       `json:"code"`
-		Error    string          `json:"error"`
+		Seq      int64           `json:"delivery,omitempty"`
+		Started  int64           `json:"started,omitempty"`
+		Duration int64           `json:"duration,omitempty"`
+		URL      string          `json:"url,omitempty"`
+		Outcome  deliver.Outcome `json:"outcome,omitempty"`
+		Status   int             `json:"status,omitempty"`
+		Response string          `json:"response,omitempty"`
+		Code     ErrorCode       `json:"code,omitempty"`
+		Error    string          `json:"error,omitempty"`
 	}
 	rows := make([]row, len(all))
 	for i, m := range all {

@@ -41,7 +41,7 @@ func (g *engine) newQueue() (*river.Client[*sql.Tx], error) {
 	return river.NewClient(limitedDriver{g.db.riverDriver(), g.config.RescueAfter}, &river.Config{
 		Logger:  g.config.Logger,
 		Workers: workers,
-		// A job lasts only until its endpoints are held, but jobs of the release before have one endpoint each.
+		// A job only starts turns, but those of the release before have one endpoint each and come in numbers.
 		Queues:                 map[string]river.QueueConfig{g.db.queueName(): {MaxWorkers: jobSize}},
 		LeaderElectionDisabled: true,
 		PollOnly:               true,

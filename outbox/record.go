@@ -9,8 +9,7 @@ import (
 
 // record judges each turn's results and stores them, with the uses of the rate that they took.
 func (g *engine) record(ctx context.Context, tx session, visits []*visit) error {
-	var attempts []attempted
-	var changes []change
+	attempts, changes := make([]attempted, 0, len(visits)), make([]change, 0, len(visits))
 	var notices []notice
 	var settled []*usage
 	now := g.now()
@@ -27,8 +26,9 @@ func (g *engine) record(ctx context.Context, tx session, visits []*visit) error 
 		}
 		// After a change of rate the reservation stays whole, with the expiry that UpdateEndpoint gave it.
 		if u := v.reservation; v.mine && !v.stored && u.reserved != 0 && u.rate == g.rateOf(&v.row) {
-			u.uses, u.lastUse = v.used, v.lastUse
-			settled = append(settled, &u)
+			if u.correct(v.used, v.lastUse) {
+				settled = append(settled, &u)
+			}
 		}
 	}
 	if err := logAttempts(ctx, tx, attempts); err != nil {

@@ -143,7 +143,7 @@ func TestRecordingReadsOnlyItsBatchWithPlansFromANewDatabase(t *testing.T) {
 		before := rowsRead()
 		visits, err := g.lockAll(r.ctx, tx, []*checkpoint{c})
 		require.NoError(t, errors.Join(err, g.record(r.ctx, tx, visits), g.load(r.ctx, tx, visits)))
-		assert.Len(t, c.plan.batch, firstBatch*3/2)
+		assert.Len(t, c.plan.batch, 2*firstBatch)
 		assert.Less(t, rowsRead()-before, backlog/2)
 		return nil
 	}))

@@ -41,23 +41,21 @@ func (g *engine) newTurn(endpointID string) *turn {
 	return t
 }
 
-// run serves the endpoint from its first checkpoint, which gave err, and reports whether it is still due.
-func (t *turn) run(c *checkpoint, err error) (stillDue bool) {
+// run serves the endpoint from its first checkpoint, which has been submitted.
+func (t *turn) run(c *checkpoint) {
 	for {
-		if err != nil && !t.persist(c, err) {
+		if err := <-c.done; err != nil && !t.persist(c, err) {
 			for len(t.running) > 0 {
 				t.collect(<-t.ended)
 			}
-			return false
+			return
 		}
-		t.accept(c)
-		if !t.held && len(t.running) == 0 {
+		if t.accept(c); !t.held && len(t.running) == 0 {
 			t.failRest()
-			return t.due
+			return
 		}
 		c = t.report(t.send())
 		t.checkpoints <- []*checkpoint{c}
-		err = <-c.done
 	}
 }
 
@@ -186,7 +184,7 @@ func (t *turn) report(urgent bool) *checkpoint {
 	}
 	if t.more && t.launched > 0 {
 		// The next batch is sized to what the endpoint took, so that few bodies are read in vain.
-		c.batchSize = min(max(t.launched*3/2, 2*t.config.PerEndpoint), maxBatch)
+		c.batchSize = min(max(2*t.launched, 2*t.config.PerEndpoint), maxBatch)
 	}
 	for _, m := range t.finished {
 		c.countUse(m)
