@@ -68,7 +68,8 @@ func queryEach[T any](
 ) (all []T, err error) {
 	if s.db.dialect == Postgres && len(counts) > 0 {
 		return queryAll(ctx, s, scan,
-			`SELECT found.* FROM jsonb_each_text(CAST($2 AS jsonb)) e, LATERAL (`+query+`) found`, shared, toJSON(counts))
+			`SELECT found.* FROM jsonb_each_text(CAST($2 AS jsonb)) e, LATERAL (`+query+`) found`,
+			shared, toJSON(counts))
 	}
 	for key, count := range counts {
 		found, err := queryAll(ctx, s, scan, query, shared, key, count)

@@ -126,7 +126,8 @@ func (db *database) foldWakeups(ctx context.Context) (folded int64, err error) {
 		return 0, unlessNotFound(err) // An idle outbox takes no write lock.
 	}
 	err = db.transact(ctx, func(tx session) (err error) {
-		if err := tx.do(ctx, `WITH woken AS (SELECT endpoint_id, due_at AS due`+batch+`)`+lowerDue, foldBatch); err != nil {
+		err = tx.do(ctx, `WITH woken AS (SELECT endpoint_id, due_at AS due`+batch+`)`+lowerDue, foldBatch)
+		if err != nil {
 			return err
 		}
 		folded, err = tx.exec(ctx, `DELETE FROM webhook_wakeups WHERE rowid IN (SELECT w.rowid`+batch+`)`, foldBatch)

@@ -41,7 +41,8 @@ func BenchmarkStatements(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			const endpoints, events = 300, 600
 			var statements atomic.Int64
-			r, to := newRig(b, newPostgres(b).traced(func(string) { statements.Add(1) }), noLimit), newSlowSink(b, delay)
+			r := newRig(b, newPostgres(b).traced(func(string) { statements.Add(1) }), noLimit)
+			to := newSlowSink(b, delay)
 			for i := range endpoints {
 				r.addTo(fmt.Sprint("account", i), to.url)
 			}
