@@ -60,7 +60,6 @@ type usage struct {
 	// nextFree is when the oldest uses expire.
 	nextFree   time.Time
 	lastExpiry time.Time
-	// reserved is the row that reserve made, if it was called.
 
 	// uses and lastUse say what to reserve or settle: how many, and the latest time of any.
 	uses    int
