@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -23,33 +24,76 @@ import (
 
 var (
 	errNoPostgres = errors.New("no Postgres on PATH or under /usr/lib/postgresql")
-	shared        = sync.OnceValues(start)
-	stop          = func() {}
+	shared        = new(Server)
+	startShared   = sync.OnceValue(shared.start)
 )
 
-// Stop ends the server, if one was started. Call it at the end of TestMain.
-func Stop() { stop() }
+// Stop ends the shared server, if it was started. Call it at the end of TestMain.
+func Stop() { shared.stop() }
 
-// New returns the URL of an empty database. Without Postgres it skips the test, or fails it if CI is set.
+// New returns the URL of an empty database on a server that the tests share. Without Postgres it skips the test, or
+// fails it if CI is set.
 func New(t testing.TB) string {
 	t.Helper()
-	s, err := shared()
+	check(t, startShared())
+	name := "test_" + strings.ToLower(rand.Text())
+	check(t, shared.run("createdb", name))
+	return shared.url(name)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
 	if errors.Is(err, errNoPostgres) && os.Getenv("CI") == "" {
 		t.Skip(err)
-	}
-	name := "test_" + strings.ToLower(rand.Text())
-	if err == nil {
-		err = s.run("createdb", name)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	return "postgres://tests:" + s.password + "@127.0.0.1:" + s.port + "/" + name + "?sslmode=disable"
 }
 
-type server struct{ bin, port, password string }
+// A Server is a running Postgres.
+type Server struct {
+	bin, dir, port, password string
 
-func (s server) run(program string, args ...string) error {
+	supervisor *exec.Cmd
+	input      io.WriteCloser
+	output     io.Reader
+}
+
+// NewServer starts a server for one test, which may restart it. Without Postgres it does as [New] does.
+func NewServer(t testing.TB) *Server {
+	t.Helper()
+	s := new(Server)
+	t.Cleanup(s.stop)
+	check(t, s.start())
+	return s
+}
+
+// URL returns the address of a database that starts empty.
+func (s *Server) URL() string { return s.url("postgres") }
+
+func (s *Server) url(database string) string {
+	return "postgres://tests:" + s.password + "@127.0.0.1:" + s.port + "/" + database + "?sslmode=disable"
+}
+
+// Restart ends the server as a crash would, with no checkpoint, and returns once it has recovered.
+func (s *Server) Restart() error {
+	if _, err := io.WriteString(s.input, "\n"); err != nil {
+		return err
+	}
+	if _, err := s.output.Read(make([]byte, 1)); err != nil {
+		return err
+	}
+	return s.awaitReady()
+}
+
+func (s *Server) stop() {
+	if s.supervisor != nil {
+		_, _ = s.input.Close(), s.supervisor.Wait()
+	}
+}
+
+func (s *Server) run(program string, args ...string) error {
 	args = append([]string{"-h", "127.0.0.1", "-p", s.port, "-U", "tests"}, args...)
 	cmd := exec.Command(filepath.Join(s.bin, program), args...) //nolint:gosec // The arguments are ours.
 	cmd.Env = append(os.Environ(), "PGPASSWORD="+s.password)
@@ -59,56 +103,66 @@ func (s server) run(program string, args ...string) error {
 	return nil
 }
 
-// supervisor runs the server until its input closes, which it does however the test binary ends.
+// supervisor runs the server until its input closes, which it does however the test binary ends. For each line of
+// input it ends the server, prints a line, and starts it again.
 const supervisor = `
 "$1/initdb" -D data -U tests -A scram-sha-256 --pwfile=password -E UTF8 --locale=C --no-sync >log 2>&1
-"$1/postgres" -D data -h 127.0.0.1 -p "$2" -k '' -F -c max_connections=300 >>log 2>&1 &
-read -r _
-kill -QUIT $!
-wait
+while :; do
+	"$1/postgres" -D data -h 127.0.0.1 -p "$2" -k '' -F -c max_connections=300 >>log 2>&1 &
+	read -r _
+	closed=$?
+	kill -QUIT $!
+	wait
+	[ $closed = 0 ] || break
+	echo
+done
 rm -rf "$3"`
 
-func start() (s server, err error) {
+func (s *Server) start() (err error) {
 	s.password = rand.Text()
 	if s.bin, err = findPostgres(); err != nil {
-		return s, err
+		return err
 	}
 	if s.port, err = freePort(); err != nil {
-		return s, err
+		return err
 	}
-	dir, err := os.MkdirTemp("", "pgtest")
-	if err != nil {
-		return s, err
+	if s.dir, err = os.MkdirTemp("", "pgtest"); err != nil {
+		return err
 	}
-	passwordFile := filepath.Join(dir, "password")
+	passwordFile := filepath.Join(s.dir, "password")
 	if err := os.WriteFile(passwordFile, []byte(s.password), 0o600); err != nil {
-		return s, err
+		return err
 	}
-	cmd := exec.Command("/bin/sh", "-c", supervisor, "sh", s.bin, s.port, dir) //nolint:gosec // The arguments are ours.
-	cmd.Dir = dir
+	cmd := exec.Command("/bin/sh", "-c", supervisor, "sh", s.bin, s.port, s.dir) //nolint:gosec // They are ours.
+	cmd.Dir = s.dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // It then outlasts a Ctrl-C and cleans up.
 	if os.Geteuid() == 0 {
-		if cmd.SysProcAttr.Credential, err = giveAway(dir, passwordFile); err != nil {
-			return s, err
+		if cmd.SysProcAttr.Credential, err = giveAway(s.dir, passwordFile); err != nil {
+			return err
 		}
 	}
-	input, err := cmd.StdinPipe()
-	if err != nil {
-		return s, err
+	if s.input, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if s.output, err = cmd.StdoutPipe(); err != nil {
+		return err
 	}
 	if err := cmd.Start(); err != nil {
-		return s, err
+		return err
 	}
-	stop = func() { _, _ = input.Close(), cmd.Wait() }
+	s.supervisor = cmd
+	return s.awaitReady()
+}
 
+func (s *Server) awaitReady() error {
 	deadline := time.Now().Add(3 * time.Minute)
 	for tick := time.Tick(50 * time.Millisecond); time.Now().Before(deadline); <-tick {
 		if s.run("pg_isready", "-d", "postgres") == nil {
-			return s, nil
+			return nil
 		}
 	}
-	log, _ := os.ReadFile(filepath.Join(dir, "log")) //nolint:gosec // It is our own directory.
-	return s, fmt.Errorf("the server did not start:\n%s", log)
+	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+	return fmt.Errorf("the server did not start:\n%s", log)
 }
 
 func findPostgres() (string, error) {
