@@ -47,13 +47,14 @@ func (t *turn) attemptQueued(l loan, m *outgoing) {
 			return c.Send(ctx, to, m.ID, body)
 		})
 	}
-	if err != nil && t.accepting.Err() == nil && !errors.Is(err, errOutdated) && !errors.Is(err, ErrNotFound) {
+	calledOff := errors.Is(err, errOutdated) || errors.Is(err, ErrNotFound) || errors.Is(err, errYielded)
+	if !calledOff && t.accepting.Err() == nil {
 		m.trouble = err
 	}
 }
 
 func (t *turn) readBody(m *outgoing) error {
-	if err := t.memory.take(t.accepting, m); err != nil {
+	if err := t.awaitMemory(m); err != nil {
 		return err
 	}
 	err := t.withSlot(t.accepting, func() error { return t.db.readEvents(t.accepting, []*outgoing{m}) })
@@ -63,20 +64,38 @@ func (t *turn) readBody(m *outgoing) error {
 	return err
 }
 
+var errYielded = errors.New("outbox: the worker was needed before there was memory for the body")
+
+// awaitMemory gives up after a while if every worker is busy. Otherwise large bodies that wait could use up the
+// workers, and keep small ones from going out. The endpoint then joins the end of the line.
+func (t *turn) awaitMemory(m *outgoing) error {
+	granted := t.memory.take(m)
+	for tick := time.Tick(10 * t.config.PollInterval); ; {
+		select {
+		case <-granted:
+			return nil
+		case <-t.accepting.Done():
+			return t.accepting.Err()
+		case <-tick:
+			if t.mustYield() {
+				return errYielded
+			}
+		}
+	}
+}
+
 // A requestFunc makes one request.
 type requestFunc func(context.Context, deliver.Endpoint, *deliver.Client) deliver.Result
 
 // attempt makes a request under the loan's settings, and gives m its result. The error is errOutdated or ErrNotFound
 // if those settings no longer hold, ctx's if it cut the request short, and otherwise a failure of the sender's own.
 func (o *Outbox) attempt(ctx context.Context, l *loan, m *outgoing, request requestFunc) error {
-	limited, cancel := context.WithTimeout(ctx, o.config.Deliver.Timeout)
-	defer cancel()
-	if err := o.confirm(limited, l); err != nil {
+	if err := o.confirm(ctx, l); err != nil {
 		return err
 	}
 	started := o.now()
 	m.started.Store(micros(started))
-	r := request(limited, l.to, o.client)
+	r := request(ctx, l.to, o.client) // The timeout starts here, so the endpoint loses no time to the database.
 	switch {
 	case r.Status == 0 && ctx.Err() != nil:
 		return ctx.Err()

@@ -68,8 +68,14 @@ func (o *Outbox) newEngine(ctx context.Context) (*engine, error) {
 	return g, nil
 }
 
-func (g *engine) start() error {
-	if err := g.queue.Start(g.lasting); err != nil {
+// start gives up if ctx ends before River has started, which takes statements that have no deadline.
+func (g *engine) start(ctx context.Context) error {
+	detach := context.AfterFunc(ctx, g.finish)
+	err := g.queue.Start(g.lasting)
+	if !detach() {
+		err = ctx.Err()
+	}
+	if err != nil {
 		g.finish()
 		return fmt.Errorf("outbox: starting River: %w", err)
 	}

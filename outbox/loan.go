@@ -36,10 +36,10 @@ var errOutdated = errors.New("outbox: the endpoint changed before the request co
 func (o *Outbox) isFresh(l loan) bool { return o.config.now().Before(l.until) }
 
 // nextWindow doubles a window that the database used up, or else a slow one could keep every request from starting.
-// The last request must still end within the hold.
+// The last request must still end within the hold. Changes wait for the window, so it shrinks again when it can.
 func (o *Outbox) nextWindow(window time.Duration, last loan) time.Duration {
-	if o.isFresh(last) {
-		return window
+	if left := last.until.Sub(o.config.now()); left > 0 {
+		return max(min(2*(window-left), window), startWindow)
 	}
 	return min(2*window, (o.config.RescueAfter-o.config.Deliver.Timeout)/2)
 }
@@ -61,6 +61,11 @@ func (e *endpointRow) sendsLike(other *endpointRow) bool {
 // confirm returns nil if a request may start now. It renews a loan that has run out, together with its hold. After
 // errOutdated, l.endpoint has the new settings.
 func (o *Outbox) confirm(ctx context.Context, l *loan) error {
+	if o.isFresh(*l) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.config.Deliver.Timeout)
+	defer cancel()
 	for window := startWindow; !o.isFresh(*l); window = o.nextWindow(window, *l) {
 		var row endpointRow
 		err := o.whileLocked(ctx, func() (err error) {

@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"context"
 	"slices"
 	"sync"
 )
@@ -15,7 +14,7 @@ type memory struct {
 
 	mu      sync.Mutex
 	used    int
-	waiting []*memoryWait
+	waiting []memoryWait
 }
 
 // minMemoryInBodies is the least limit that leaves room for the largest body beside those that are read ahead.
@@ -43,25 +42,17 @@ func (p *memory) tryTake(m *outgoing) bool {
 	return p.used+m.size <= p.limit/2 && p.grant(m)
 }
 
-// take waits until m has its memory. The caller must release m even after an error.
-func (p *memory) take(ctx context.Context, m *outgoing) error {
+// take asks for m's memory, and returns a channel that is closed once m has it. Releasing m withdraws the request.
+func (p *memory) take(m *outgoing) <-chan struct{} {
 	p.mu.Lock()
+	defer p.mu.Unlock()
+	granted := make(chan struct{})
 	if m.memory > 0 || p.grant(m) {
-		p.mu.Unlock()
-		return nil
+		close(granted)
+	} else {
+		p.waiting = append(p.waiting, memoryWait{m, granted})
 	}
-	wait := &memoryWait{m, make(chan struct{})}
-	p.waiting = append(p.waiting, wait)
-	p.mu.Unlock()
-	select {
-	case <-wait.granted:
-		return nil
-	case <-ctx.Done():
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.waiting = slices.DeleteFunc(p.waiting, func(w *memoryWait) bool { return w == wait })
-		return ctx.Err()
-	}
+	return granted
 }
 
 // release forgets the messages' bodies, and passes their memory on.
@@ -72,7 +63,10 @@ func (p *memory) release(messages ...*outgoing) {
 		p.used -= m.memory
 		m.memory, m.body = 0, nil
 	}
-	p.waiting = slices.DeleteFunc(p.waiting, func(w *memoryWait) bool {
+	p.waiting = slices.DeleteFunc(p.waiting, func(w memoryWait) bool {
+		if slices.Contains(messages, w.message) {
+			return true
+		}
 		granted := p.grant(w.message)
 		if granted {
 			close(w.granted)

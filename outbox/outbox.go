@@ -107,7 +107,7 @@ func (o *Outbox) Start(ctx context.Context) error {
 		}
 		g, err := o.newEngine(ctx)
 		if err == nil {
-			err = g.start()
+			err = g.start(ctx)
 		}
 		if err == nil {
 			o.engine = g

@@ -115,7 +115,7 @@ func (o *Outbox) VerifyEndpoint(ctx context.Context, account, id string) error {
 func (o *Outbox) loadWithin(ctx context.Context, account, id, quota string) (found *endpointRow, err error) {
 	err = o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) error {
 		if _, err := o.open(e); err != nil { // Keys that do not open cost the customer no quota.
-			return err
+			return o.hideTrouble(ctx, e, err)
 		}
 		found = e
 		return o.spend(ctx, tx, quota, id, o.config.Pings)
@@ -140,7 +140,21 @@ func (o *Outbox) attemptNow(ctx context.Context, e *endpointRow, m *outgoing, re
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	o.config.Logger.ErrorContext(ctx, "outbox: the sender failed to make a test request",
-		"account", e.account, "endpoint", e.ID, "error", withCause(err))
-	return fmt.Errorf("outbox: the request was not made: %w", deliver.ErrSender)
+	return o.hideTrouble(ctx, e, err)
 }
+
+// hideTrouble logs a failure of the sender's own, and returns an error for it that a customer may see.
+func (o *Outbox) hideTrouble(ctx context.Context, e *endpointRow, trouble error) error {
+	o.config.Logger.ErrorContext(ctx, "outbox: the sender failed to make a test request",
+		"account", e.account, "endpoint", e.ID, "error", withCause(trouble))
+	return &troubleError{trouble}
+}
+
+// A troubleError matches [deliver.ErrSender] and its cause, but does not print the cause.
+type troubleError struct{ cause error }
+
+func (*troubleError) Error() string {
+	return "outbox: the request was not made: " + deliver.ErrSender.Error()
+}
+
+func (e *troubleError) Unwrap() []error { return []error{deliver.ErrSender, e.cause} }

@@ -98,7 +98,7 @@ func (t *turn) accept(c *checkpoint) {
 	}
 	c.verdict.log(t.lasting, t.config.Logger, t.endpoint)
 	for _, m := range c.verdict.attempted {
-		t.onAttempt(t.lasting, t.endpoint.account, m.message, m.attempt)
+		t.onAttempt(t.patient, t.endpoint.account, m.message, m.attempt)
 	}
 }
 
