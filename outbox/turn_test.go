@@ -213,6 +213,7 @@ func TestABatchIsBoundedInBytes(t *testing.T) {
 		id, _ := r.add(Settings{URL: to.url})
 		for size, readAhead := range map[int]int{maxSharedBody: maxBatchBytes / maxSharedBody, maxSharedBody + 1: 0} {
 			r.publishMany(acme, 20, Event{Type: paid.Type, Body: []byte(`"` + strings.Repeat("a", size-2) + `"`)})
+			r.exec(`UPDATE webhook_endpoints SET batch_size = 0`) // A slow machine may have made it smaller.
 			first := r.beginTurn(id)
 			assert.Len(t, first.batch, 20)
 			assert.Equal(t, readAhead*size, r.memory.used)
