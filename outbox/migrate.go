@@ -2,12 +2,12 @@ package outbox
 
 import (
 	"context"
+	"database/sql"
 	_ "embed" // It holds the migrations.
 	"errors"
 	"fmt"
-	"log/slog"
 
-	"github.com/riverqueue/river/rivermigrate"
+	"github.com/riverqueue/river"
 )
 
 var (
@@ -25,52 +25,45 @@ var (
 // ErrNewerSchema means a later release has migrated the database.
 var ErrNewerSchema = errors.New("outbox: the database's schema is newer than this code")
 
-// Migrate creates or upgrades the outbox's tables, all or none, and then River's. It is the only call that needs
-// the right to change the schema. It is safe to repeat, and instances can call it together. On Postgres it takes
-// two connections.
+// Migrate creates or upgrades River's tables, and then the outbox's, all or none. It is the only call that needs the
+// right to change the schema. Instances can call it together, and after an error, calling it again does all that is
+// left. On Postgres it takes two connections.
+//
+// If the application made River's tables with its own migration tool, Migrate only checks that they are new enough.
 //
 // Before it upgrades a database that the example program of the first release wrote, stop that program.
 func (o *Outbox) Migrate(ctx context.Context) error {
 	if o.db.dialect == Postgres && o.db.pool.Stats().MaxOpenConnections == 1 {
 		return errors.New("outbox: migrating Postgres takes two connections; raise SetMaxOpenConns")
 	}
-	had, err := o.db.migrate(ctx, migrations)
-	if err != nil {
-		return err
-	}
 	if err := o.db.migrateRiver(ctx); err != nil {
 		return err
 	}
-	if had == 1 {
-		// Version 1 had a job for each message, and wakeups have replaced them. In any other database, jobs with
-		// these names are the application's.
-		err := o.db.do(ctx, `DELETE FROM river_job WHERE queue = 'webhooks' AND kind IN ($1, $2)`,
-			"webhook_delivery", "webhook_sweep")
-		if err != nil {
-			return err
-		}
+	if err := o.migrate(ctx, migrations); err != nil {
+		return err
 	}
 	return o.sealPlainHeaders(ctx)
 }
 
 const createVersions = `CREATE TABLE IF NOT EXISTS webhook_migrations (version BIGINT NOT NULL PRIMARY KEY)`
 
-// migrate returns the version that the database had before.
-func (db *database) migrate(ctx context.Context, steps []string) (had int, err error) {
+// migrate applies the steps that the database lacks, in one transaction.
+func (o *Outbox) migrate(ctx context.Context, steps []string) error {
 	const hint = "if the application has a table of that name, set Config.TablePrefix"
-	if db.dialect == SQLite { // Each of its transactions starts at this table.
-		if err := db.do(ctx, createVersions); err != nil {
-			return 0, err
+	if o.db.dialect == SQLite { // Each of its transactions starts at this table.
+		if err := o.db.do(ctx, createVersions); err != nil {
+			return err
 		}
 	}
-	err = db.transactWith(ctx, "", func(tx session) (err error) {
+	return o.db.transactWith(ctx, "", func(tx session) error {
 		if err := tx.lock(ctx, "migrations"); err != nil {
 			return err
 		}
 		if err := tx.do(ctx, createVersions); err != nil {
 			return err
 		}
-		if had, err = tx.version(ctx, len(steps)); err != nil {
+		had, err := tx.version(ctx, len(steps))
+		if err != nil {
 			return err
 		}
 		for version := had + 1; version <= len(steps); version++ {
@@ -84,9 +77,27 @@ func (db *database) migrate(ctx context.Context, steps []string) (had int, err e
 				return err
 			}
 		}
+		if had == 1 { // In any other database, jobs with those names are the application's.
+			return o.deleteVersion1Jobs(ctx, tx)
+		}
 		return nil
 	})
-	return had, err
+}
+
+// deleteVersion1Jobs deletes the job that each message had before there were wakeups.
+func (o *Outbox) deleteVersion1Jobs(ctx context.Context, tx session) error {
+	const queue, delivery, sweep, batch = "webhooks", "webhook_delivery", "webhook_sweep", 10_000
+	which := river.NewJobDeleteManyParams().Queues(queue).Kinds(delivery, sweep).First(batch)
+	for more := true; more; {
+		deleted, err := o.jobs.JobDeleteManyTx(ctx, tx.conn.(*sql.Tx), which)
+		if err != nil {
+			return fmt.Errorf("outbox: deleting the first release's jobs: %w", err)
+		}
+		more = len(deleted.Jobs) == batch
+	}
+	// River's API deletes no running job, which a program that was killed leaves behind.
+	return tx.do(ctx, `DELETE FROM river_job WHERE state = 'running' AND queue = $1 AND kind IN ($2, $3)`,
+		queue, delivery, sweep)
 }
 
 func (s session) version(ctx context.Context, known int) (int, error) {
@@ -106,39 +117,5 @@ func (db *database) checkVersion(ctx context.Context) error {
 	case have < len(migrations):
 		return fmt.Errorf("outbox: the schema is at version %d of %d; call Migrate first", have, len(migrations))
 	}
-	return nil
-}
-
-// migrateRiver guards River's migrator, which takes no lock and commits each version separately.
-func (db *database) migrateRiver(ctx context.Context) error {
-	migrator, err := rivermigrate.New(db.riverDriver(), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
-	}
-	up := func() error {
-		if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-			return fmt.Errorf("outbox: migrating River: %w", err)
-		}
-		return nil
-	}
-	if db.dialect == Postgres {
-		return db.transact(ctx, func(tx session) error {
-			// This transaction only holds the lock, so it is idle for as long as River takes.
-			if err := tx.do(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
-				return err
-			}
-			if err := tx.lock(ctx, "migrations"); err != nil {
-				return err
-			}
-			return up()
-		})
-	}
-	// SQLite has no second connection to hold a lock on. A version that another process applied first fails here
-	// and rolls back, so try once more for each.
-	for range migrator.AllVersions() {
-		if up() == nil {
-			return nil
-		}
-	}
-	return up()
+	return db.checkRiver(ctx)
 }

@@ -53,7 +53,7 @@ func unmigrated(t *testing.T, from source, c Config) *Outbox {
 
 func writeVersion1(t *testing.T, from source, url string) *Outbox {
 	o, ctx := unmigrated(t, from, Config{}), t.Context()
-	require.NoError(t, second(o.db.migrate(ctx, migrations[:1])))
+	require.NoError(t, o.migrate(ctx, migrations[:1]))
 	require.NoError(t, o.db.migrateRiver(ctx))
 	require.NoError(t, second(o.db.pool.ExecContext(ctx, version1Rows+version1More)))
 	require.NoError(t, o.db.do(ctx, `UPDATE webhook_endpoints SET url = $1`, url))
@@ -124,6 +124,21 @@ func TestVersion1DataStillWorks(t *testing.T) {
 	})
 }
 
+func TestMigrateFinishesWhatAFailureLeft(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		o, ctx := writeVersion1(t, from, newReceiver(t).url), t.Context()
+		require.NoError(t, o.db.do(ctx, `ALTER TABLE river_job RENAME COLUMN kind TO hidden`))
+		require.ErrorContains(t, o.Migrate(ctx), "deleting the first release's jobs")
+		require.ErrorContains(t, o.Start(ctx), "at version 1 of")
+		require.NoError(t, o.db.do(ctx, `ALTER TABLE river_job RENAME COLUMN hidden TO kind`))
+
+		require.NoError(t, o.migrate(ctx, migrations)) // This is as far as a call gets that dies before it seals.
+		r := newRig(t, from, Config{})
+		assert.Equal(t, 1, r.count(`SELECT COUNT(*) FROM river_job`))
+		assert.Zero(t, r.count(`SELECT COUNT(*) FROM webhook_endpoints WHERE headers LIKE '%billing%'`))
+	})
+}
+
 func (r *rig) requireItSends() {
 	to := newReceiver(r.t)
 	r.add(Settings{URL: to.url})
@@ -158,12 +173,12 @@ func TestSchemaVersions(t *testing.T) {
 		assert.ErrorContains(t, unmigrated(t, from, Config{}).Start(t.Context()), "call Migrate first")
 		r := newRig(t, from, Config{})
 		next := append(slices.Clone(migrations), `CREATE TABLE later (seq {serial})`)
-		require.ErrorContains(t, second(r.db.migrate(r.ctx, append(slices.Clone(next), `NOT SQL`))),
+		require.ErrorContains(t, r.migrate(r.ctx, append(slices.Clone(next), `NOT SQL`)),
 			fmt.Sprint("migration ", len(next)+1))
 		require.NoError(t, r.Migrate(r.ctx), "a failed upgrade leaves nothing behind")
 
-		require.NoError(t, second(r.db.migrate(r.ctx, next)))
-		require.NoError(t, second(r.db.migrate(r.ctx, next)))
+		require.NoError(t, r.migrate(r.ctx, next))
+		require.NoError(t, r.migrate(r.ctx, next))
 		assert.Zero(t, r.count(`SELECT COUNT(*) FROM later`))
 		assert.ErrorIs(t, r.Migrate(r.ctx), ErrNewerSchema)
 		assert.ErrorIs(t, r.Start(r.ctx), ErrNewerSchema)

@@ -5,12 +5,16 @@ package outbox
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"log/slog"
+	"math"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivermigrate"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -81,5 +85,83 @@ func TestBesideAnApplicationsRiverClient(t *testing.T) {
 				r.count(`SELECT COUNT(*) FROM river_job WHERE id IN (2, 3) AND state = 'completed'`) == 2
 		})
 		assert.Zero(t, r.count(`SELECT COUNT(*) FROM river_job WHERE queue = 'webhooks' AND state = 'discarded'`))
+	})
+}
+
+// applyRiver runs River's SQL for some versions and records none, as an application's own migration tool does.
+func applyRiver(t *testing.T, o *Outbox, first, last int) {
+	migrator, err := rivermigrate.New(o.db.riverDriver(), nil)
+	require.NoError(t, err)
+	for _, m := range migrator.AllVersions() {
+		if first <= m.Version && m.Version <= last {
+			text := strings.ReplaceAll(m.SQLUp, "/* TEMPLATE: schema */", "") // The command migrate-get does the same.
+			require.NoError(t, second(o.db.pool.ExecContext(t.Context(), text)))
+		}
+	}
+}
+
+// recordRiver runs River's own migrator up to a version.
+func recordRiver(t *testing.T, o *Outbox, version int) {
+	migrator, err := rivermigrate.New(o.db.riverDriver(), nil)
+	require.NoError(t, err)
+	options := &rivermigrate.MigrateOpts{TargetVersion: version}
+	require.NoError(t, second(migrator.Migrate(t.Context(), rivermigrate.DirectionUp, options)))
+}
+
+func TestRiverTablesThatTheApplicationMade(t *testing.T) {
+	t.Parallel()
+	const latest = math.MaxInt
+	for name, prepare := range map[string]func(*testing.T, *Outbox){
+		"empty record":    func(t *testing.T, o *Outbox) { applyRiver(t, o, 1, latest) },
+		"oldest accepted": func(t *testing.T, o *Outbox) { applyRiver(t, o, 1, oldestRiver[o.db.dialect]) },
+		"no record": func(t *testing.T, o *Outbox) {
+			applyRiver(t, o, 1, latest)
+			require.NoError(t, o.db.do(t.Context(), `DROP TABLE river_migration`))
+		},
+		"record that a failed migrator began": func(t *testing.T, o *Outbox) {
+			applyRiver(t, o, 1, latest)
+			require.NoError(t, o.db.do(t.Context(), `DROP TABLE river_migration`))
+			recordRiver(t, o, 1)
+		},
+		"changed tools": func(t *testing.T, o *Outbox) {
+			recordRiver(t, o, 6)
+			applyRiver(t, o, 7, latest)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEach(t, func(t *testing.T, from source) {
+				app := unmigrated(t, from, Config{})
+				prepare(t, app)
+				require.NoError(t, second(app.jobs.Insert(t.Context(), appArgs{}, nil)))
+				r := newRig(t, from, Config{})
+				require.NoError(t, r.Migrate(r.ctx))
+				r.requireItSends()
+				require.NoError(t, r.sweep(r.ctx))
+				assert.Equal(t, 1, r.count(`SELECT COUNT(*) FROM river_job WHERE queue = 'webhooks'`))
+			})
+		})
+	}
+}
+
+func TestOldRiverTables(t *testing.T) {
+	t.Parallel()
+	t.Run("the application's are named and left alone", func(t *testing.T) {
+		onEach(t, func(t *testing.T, from source) {
+			o, ctx := unmigrated(t, from, Config{}), t.Context()
+			oldest := oldestRiver[from.dialect()]
+			cause := fmt.Sprint("River's schema is older than its version ", oldest)
+			applyRiver(t, o, 1, oldest-1)
+			require.ErrorContains(t, o.Migrate(ctx), cause)
+			require.NoError(t, o.migrate(ctx, migrations))
+			require.ErrorContains(t, o.Start(ctx), cause)
+			applyRiver(t, o, oldest, math.MaxInt)
+			newRig(t, from, Config{}).requireItSends()
+		})
+	})
+	t.Run("those of River's migrator are upgraded", func(t *testing.T) {
+		onEach(t, func(t *testing.T, from source) {
+			recordRiver(t, unmigrated(t, from, Config{}), 5)
+			newRig(t, from, Config{}).requireItSends()
+		})
 	})
 }
