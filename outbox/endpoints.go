@@ -276,7 +276,7 @@ func (o *Outbox) deleteRow(ctx context.Context) func(session, *endpointRow) erro
 }
 
 func (o *Outbox) deleteRates(ctx context.Context, id string) error {
-	return o.deleteAll(ctx, "webhook_rate_uses", "seq", `bucket IN ($1, $2, $3, $4, $5)`, deliveriesBucket(id),
+	return o.deleteAll(ctx, "webhook_rate_uses", `bucket IN ($1, $2, $3, $4, $5)`, deliveriesBucket(id),
 		bucketOf(quotaPings, id), bucketOf(quotaVerifications, id), bucketOf(quotaRotations, id),
 		bucketOf(quotaReplacements, id))
 }
@@ -310,6 +310,7 @@ func (o *Outbox) Enable(ctx context.Context, account, id string) error {
 	if err := checkIDs(account, id); err != nil {
 		return err
 	}
+	at := &lineCursor{endpointID: id}
 	return o.inBatches(ctx, atOnce, func(tx session) (more bool, err error) {
 		e, err := tx.lockEndpoint(ctx, account, id)
 		switch {
@@ -318,7 +319,7 @@ func (o *Outbox) Enable(ctx context.Context, account, id string) error {
 		case e.unverified:
 			return false, ErrUnverified
 		}
-		if more, err := o.failDisabled(ctx, tx, id); more || err != nil {
+		if more, err := o.failDisabled(ctx, tx, at); more || err != nil {
 			return more, err
 		}
 		if err := o.spend(ctx, tx, quotaSaves, account, o.config.Saves); err != nil {

@@ -73,11 +73,17 @@ func (o *Outbox) notify(ctx context.Context) error {
 // comes due again unless it succeeds. The wait grows with its age, so that a hook that keeps failing costs little.
 func (o *Outbox) claimNotice(ctx context.Context, after string) (notice, error) {
 	now := o.now()
+	// Each account's earliest call says whether it has any that is due, so the calls that are put off are not read.
+	const nextAccount = `WITH RECURSIVE earliest(account, due_at) AS (
+			SELECT CAST($3 AS TEXT), CAST($2 AS BIGINT) WHERE (SELECT MIN(due_at) FROM webhook_notices) <= $1
+			UNION ALL
+			SELECT n.account, n.due_at FROM earliest e, webhook_notices n WHERE e.due_at > $1 AND n.seq = (
+				SELECT seq FROM webhook_notices WHERE account > e.account ORDER BY account, due_at LIMIT 1)
+		) SELECT account FROM earliest WHERE due_at <= $1`
 	return queryOne(ctx, o.db.session, func(rows *sql.Rows, n *notice) error {
 		return rows.Scan(&n.seq, &n.Account, &n.EndpointID, &n.MessageID)
-	}, `UPDATE webhook_notices SET due_at = $2 + ($1 - created_at) / 2 WHERE seq = (
-			SELECT seq FROM webhook_notices
-			WHERE (SELECT MIN(due_at) FROM webhook_notices) <= $1 AND account > $3 AND due_at + 0 <= $1
+	}, `UPDATE webhook_notices SET due_at = CAST($2 AS BIGINT) + (CAST($1 AS BIGINT) - created_at) / 2 WHERE seq = (
+			SELECT seq FROM webhook_notices WHERE account >= (`+nextAccount+`) AND due_at + 0 <= $1
 			ORDER BY account, due_at LIMIT 1 {lock or skip})
 		RETURNING seq, account, endpoint_id, message_id`, micros(now), micros(now.Add(o.config.RescueAfter)), after)
 }

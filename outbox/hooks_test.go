@@ -150,3 +150,72 @@ func TestAStartedOutboxMakesTheCallsThatAnotherStored(t *testing.T) {
 		waitFor(t, "the hook", called.Load)
 	})
 }
+
+func TestAccountsTakeTurnsAtTheHooks(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		var r *rig
+		var calls []string
+		refusing, gone := newReceiver(t), newReceiver(t)
+		refusing.respond(http.StatusUnauthorized)
+		gone.respond(http.StatusGone)
+		r = newRig(t, from, Config{
+			Deliveries: noLimit.Deliveries, Deliver: deliver.Config{FinalStatuses: []int{401}},
+			OnFailed: func(_ context.Context, account string, _ Message) error {
+				if calls = append(calls, account); len(calls) == 3 { // The others' calls come due during a slow one.
+					r.clock.advance(time.Second)
+					r.publishMany("aardvark", 1, paid)
+					r.publishMany(rival, 1, paid)
+					r.drain()
+				}
+				return nil
+			},
+			OnDisabled: func(_ context.Context, account string, _ Endpoint) error {
+				calls = append(calls, account)
+				return nil
+			},
+		})
+		r.add(Settings{URL: refusing.url})
+		r.addTo("aardvark", gone.url)
+		r.addTo(rival, gone.url)
+		r.publishMany(acme, 200, paid)
+		r.drain()
+		require.NoError(t, r.notify(r.ctx))
+		require.Len(t, calls, 202)
+		assert.Equal(t, []string{acme, acme, acme, rival, "aardvark", acme}, calls[:6])
+	})
+}
+
+func TestAnInstanceMakesOneCallAtATimeEvenAcrossARestart(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		var begun, running atomic.Int64
+		blocked, release := context.WithCancel(t.Context())
+		defer release()
+		r, to := newRig(t, from, Config{OnDisabled: func(context.Context, string, Endpoint) error {
+			assert.EqualValues(t, 1, running.Add(1))
+			begun.Add(1)
+			<-blocked.Done()
+			running.Add(-1)
+			return nil
+		}}), newReceiver(t)
+		to.respond(http.StatusGone)
+		for _, account := range []string{acme, rival} {
+			r.addTo(account, to.url)
+			r.publishMany(account, 1, paid)
+		}
+		r.drain()
+		r.start()
+		waitFor(t, "the first call", func() bool { return begun.Load() == 1 })
+		ended, cancel := context.WithCancel(r.ctx)
+		cancel()
+		require.ErrorIs(t, r.Stop(ended), context.Canceled)
+
+		r.start()
+		r.addTo("healthy", newReceiver(t).url)
+		r.publishMany("healthy", 1, paid)
+		waitFor(t, "the new engine to send", func() bool { return r.inStatus(Delivered) == 1 })
+		assert.EqualValues(t, 1, begun.Load())
+		release()
+		waitFor(t, "both calls", func() bool { return r.rowsIn("webhook_notices")[0] == 0 })
+		assert.EqualValues(t, 2, begun.Load())
+	})
+}

@@ -2,7 +2,11 @@ package outbox
 
 import (
 	"context"
+	"database/sql"
 	"errors"
+	"math"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -23,46 +27,49 @@ func (o *Outbox) sweep(ctx context.Context) error {
 		o.abandonOrphans(ctx),
 		o.deleteJobs(ctx),
 		o.deleteNotifications(ctx),
-		o.deleteAll(ctx, "webhook_rate_uses", "seq", `expires_at <= $1`, micros(now)),
-		o.deleteAll(ctx, "webhook_notices", "seq", `created_at <= $1`, cutoff),
-		o.deleteAll(ctx, "webhook_attempts", "seq", `started_at <= $1`, cutoff),
+		o.deleteInSpans(ctx, "webhook_rate_uses", "seq", math.MaxInt64, `expires_at + 0 <= $3`, micros(now)),
+		o.deleteInSpans(ctx, "webhook_notices", "seq", math.MaxInt64, `created_at <= $3`, cutoff),
+		o.deleteAll(ctx, "webhook_attempts", `started_at <= $1`, cutoff),
 		// A pending message has not ended, so it stays however old it is.
-		o.deleteAll(ctx, "webhook_deliveries", "seq", `ended_at > 0 AND ended_at <= $1`, cutoff),
-		o.deleteEvents(ctx, cutoff),
+		o.deleteAll(ctx, "webhook_deliveries", `ended_at > 0 AND ended_at <= $1`, cutoff),
+		o.deleteInSpans(ctx, "webhook_events", "created_at", cutoff, isUnused),
 	)
 }
 
-// deleteAll deletes in batches, by a key that is unique among the rows that match. It skips a
-// locked row, such as one that a replay is reviving.
-func (o *Outbox) deleteAll(ctx context.Context, table, key, where string, args ...any) error {
-	query := `DELETE FROM ` + table + ` WHERE ` + where + ` AND ` + key + ` {in list}(
-		SELECT ` + key + ` FROM ` + table + ` WHERE ` + where + ` LIMIT 500 {lock or skip}){end list}`
-	for {
-		if n, err := o.db.exec(ctx, query, args...); err != nil || n < sweepBatch {
-			return err
-		}
-	}
+// isUnused holds for an event that has no message. One index has both columns, so the cost does not grow with the
+// accounts that share the id.
+const isUnused = `(SELECT 1 FROM webhook_deliveries d
+	WHERE d.message_id = webhook_events.id AND d.account = webhook_events.account LIMIT 1) IS NULL`
+
+// deleteAll deletes in batches the rows that match, which an index must find. It skips a locked row, such as one
+// that a replay is reviving.
+func (o *Outbox) deleteAll(ctx context.Context, table, where string, args ...any) error {
+	query := `DELETE FROM ` + table + ` WHERE {rowid} {in list}(
+		SELECT {rowid} FROM ` + table + ` WHERE ` + where + `
+		LIMIT ` + strconv.Itoa(sweepBatch) + ` {lock or skip}){end list}`
+	return o.inBatches(ctx, atOnce, func(tx session) (bool, error) {
+		deleted, err := tx.exec(ctx, query, args...)
+		return deleted > 0, err
+	})
 }
 
-// deleteEvents walks the old events once, in spans of time, so that those that pending messages still need are not
-// read again for each batch.
-func (o *Outbox) deleteEvents(ctx context.Context, cutoff int64) error {
-	for from := int64(-1); from < cutoff; {
-		to, err := queryOne(ctx, o.db.session, scanValue[int64], `
-			SELECT created_at FROM webhook_events WHERE created_at > $1 AND created_at <= $2
-			ORDER BY created_at LIMIT 1 OFFSET $3`, from, cutoff, sweepBatch-1)
-		if errors.Is(err, ErrNotFound) {
-			to = cutoff
-		} else if err != nil {
-			return err
+// deleteInSpans is deleteAll for a condition that no index serves, whose arguments start at $3. It walks an indexed
+// column up to last, so that a statement reads only a batch of the rows that stay, and no later one reads them again.
+func (o *Outbox) deleteInSpans(ctx context.Context, table, column string, last int64, where string, args ...any) error {
+	span := column + ` > $1 AND ` + column + ` <= $2`
+	for from, to := int64(-1), last; from < last; from, to = to, last {
+		err := o.db.transact(ctx, func(tx session) error {
+			end, err := queryOne(ctx, tx, scanValue[int64], `SELECT `+column+` FROM `+table+` WHERE `+span+`
+				ORDER BY `+column+` LIMIT 1 OFFSET $3`, from, last, sweepBatch-1)
+			if err == nil {
+				to = end
+			}
+			return unlessNotFound(err)
+		})
+		if err == nil {
+			err = o.deleteAll(ctx, table, span+` AND `+where, append([]any{from, to}, args...)...)
 		}
-		err = o.db.do(ctx, `
-			DELETE FROM webhook_events WHERE created_at > $1 AND created_at <= $2 AND (
-				SELECT 1 FROM webhook_deliveries d
-				WHERE d.message_id = webhook_events.id AND d.account = webhook_events.account
-				ORDER BY d.message_id, d.account LIMIT 1) IS NULL`,
-			from, to)
-		if from = to; err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -72,17 +79,29 @@ func (o *Outbox) deleteEvents(ctx context.Context, cutoff int64) error {
 // abandonOrphans fails the messages of deleted endpoints: those that DeleteEndpoint did not get to, and those that
 // were published during it.
 func (o *Outbox) abandonOrphans(ctx context.Context) error {
-	for id := ""; ; {
-		var err error
-		id, err = queryOne(ctx, o.db.session, scanValue[string], `
-			SELECT endpoint_id FROM webhook_wakeups
-			WHERE endpoint_id > $1 AND (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id) IS NULL
-			ORDER BY endpoint_id LIMIT 1`, id)
-		if err != nil {
-			return unlessNotFound(err)
-		}
-		if err := o.failUnwanted(ctx, id, atOnce); err != nil {
+	type woken struct {
+		id      string
+		deleted bool
+	}
+	scan := func(rows *sql.Rows, w *woken) error { return rows.Scan(&w.id, &w.deleted) }
+	for last := ""; ; {
+		var page []woken
+		err := o.db.transact(ctx, func(tx session) (err error) {
+			page, err = queryAll(ctx, tx, scan, `
+				SELECT endpoint_id, (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id) IS NULL
+				FROM webhook_wakeups WHERE endpoint_id > $1 ORDER BY endpoint_id LIMIT $2`, last, sweepBatch)
 			return err
+		})
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for _, w := range slices.Compact(page) {
+			if last = w.id; !w.deleted {
+				continue
+			}
+			if err := o.failUnwanted(ctx, w.id, atOnce); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -99,7 +118,7 @@ func (o *Outbox) deleteJobs(ctx context.Context) error {
 	if o.db.dialect == SQLite {
 		dead = `unixepoch(attempted_at) < unixepoch() - $2`
 	}
-	return o.deleteAll(ctx, "river_job", "id", `queue = $1 AND state = 'running' AND `+dead,
+	return o.deleteAll(ctx, "river_job", `queue = $1 AND state = 'running' AND `+dead,
 		o.db.queueName(), int64((4 * o.config.RescueAfter).Seconds()))
 }
 
@@ -120,6 +139,6 @@ func (o *Outbox) deleteNotifications(ctx context.Context) error {
 	if o.db.dialect != SQLite {
 		return nil
 	}
-	return o.deleteAll(ctx, "river_notification", "id", `topic = 'river_insert' AND payload->>'queue' = $1`,
+	return o.deleteAll(ctx, "river_notification", `topic = 'river_insert' AND payload->>'queue' = $1`,
 		o.db.queueName())
 }
