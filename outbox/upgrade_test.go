@@ -98,7 +98,7 @@ func (p released) do(command ...string) {
 func TestUpgradeFromTheSecondRelease(t *testing.T) {
 	t.Parallel()
 	program := buildReleased(t)
-	for name, create := range map[string]func(testing.TB) source{"postgres": newPostgres, "sqlite": newModernc} {
+	for name, create := range map[string]func(testing.TB) source{"postgres": newPostgres, "sqlite": newMattn} {
 		for _, end := range []string{killedBefore, killedAfter, stoppedAfter} {
 			t.Run(name+"/"+end, func(t *testing.T) {
 				t.Parallel()
@@ -246,6 +246,9 @@ func testRollingUpgrade(t *testing.T, program string, from source) {
 	defer func() { stop(); publisher.Wait() }()
 	publisher.Go(func() {
 		for tick := time.Tick(20 * time.Millisecond); publishing.Err() == nil; <-tick {
+			if published.Load() > byOld.Load()+byNew.Load()+accounts {
+				continue // On a slow machine, a backlog of first requests would keep the retries waiting.
+			}
 			n := published.Add(1)
 			assert.Equal(t, "<nil>", old.try("publish", fmt.Sprint(n%accounts), fmt.Sprint("old_", n)))
 		}

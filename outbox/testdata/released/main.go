@@ -17,7 +17,7 @@ import (
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite"
+	_ "github.com/mattn/go-sqlite3"
 
 	"github.com/stdwebhook/stdwebhook/deliver"
 	"github.com/stdwebhook/stdwebhook/outbox"
