@@ -212,7 +212,8 @@ func logAttempts(ctx context.Context, tx session, all []attempted) error {
 		}
 	}
 	return tx.do(ctx, `
-		INSERT INTO webhook_attempts (delivery_seq, started_at, duration, url, outcome, status, answer, error_code, error)
+		INSERT INTO webhook_attempts
+			(delivery_seq, started_at, duration, url, outcome, status, answer, error_code, error)
 		SELECT * FROM {table $1 c: delivery BIGINT, started BIGINT, duration BIGINT, url TEXT, outcome TEXT,
 			status BIGINT, response TEXT, code TEXT, error TEXT}
 		WHERE (SELECT 1 FROM webhook_deliveries WHERE seq = c.delivery) = 1`, toJSON(rows))
