@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -240,7 +241,10 @@ func runWorld(t *testing.T, from source, seed uint64) {
 	steps := 500
 	if from.dialect() == Postgres {
 		c.now, c.sleep, c.PollInterval, steps = w.app.clock.now, w.app.config.sleep, time.Millisecond, 700
+		var mu sync.Mutex // A job's turns can make their checkpoints at the same time.
 		w.rig = newRig(t, from.traced(func(query string) {
+			mu.Lock()
+			defer mu.Unlock()
 			if w.random.IntN(30) == 0 {
 				w.advancePublish()
 			}
