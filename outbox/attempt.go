@@ -41,16 +41,18 @@ func (t *turn) attemptQueued(l loan, m *outgoing) {
 		err = t.readBody(m)
 	}
 	if err == nil {
-		err = t.attempt(t.patient, &l, m, func(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
-			body := m.body
-			m.body = nil // Send makes a copy, so this one need not stay in memory for as long as the request hangs.
-			return c.Send(ctx, to, m.ID, body)
-		})
+		err = t.attempt(t.patient, &l, m, m.send)
 	}
 	calledOff := errors.Is(err, errOutdated) || errors.Is(err, ErrNotFound) || errors.Is(err, errYielded)
 	if !calledOff && t.accepting.Err() == nil {
 		m.trouble = err
 	}
+}
+
+func (m *outgoing) send(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
+	body := m.body
+	m.body = nil // Send makes a copy, so this one need not stay in memory for as long as the request hangs.
+	return c.Send(ctx, to, m.ID, body)
 }
 
 func (t *turn) readBody(m *outgoing) error {

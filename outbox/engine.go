@@ -95,7 +95,8 @@ func (g *engine) repeat(what string, interval time.Duration, signal <-chan struc
 		tick := time.Tick(interval)
 		for g.accepting.Err() == nil {
 			if err := do(g.accepting); err != nil && g.accepting.Err() == nil {
-				g.config.Logger.ErrorContext(g.accepting, "outbox: "+what+" failed, and will be tried again", "error", err)
+				g.config.Logger.ErrorContext(g.accepting, "outbox: "+what+" failed, and will be tried again",
+					"error", err)
 				sleep(g.accepting, time.Second-interval)
 			}
 			select {

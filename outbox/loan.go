@@ -103,7 +103,8 @@ func (o *Outbox) changeWithoutWaiting(
 ) (time.Duration, error) {
 	var lent int64
 	err := o.withEndpoint(ctx, account, id, func(tx session, e *endpointRow) (err error) {
-		lent, err = queryOne(ctx, tx, scanValue[int64], `SELECT lent_until - {now} FROM webhook_endpoints WHERE id = $1`, id)
+		lent, err = queryOne(ctx, tx, scanValue[int64],
+			`SELECT lent_until - {now} FROM webhook_endpoints WHERE id = $1`, id)
 		if err != nil {
 			return err
 		}

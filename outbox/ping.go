@@ -59,7 +59,8 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 
 func (o *Outbox) storePing(ctx context.Context, endpointID string, m *outgoing, now time.Time) error {
 	return o.withEndpoint(ctx, m.Account, endpointID, func(tx session, _ *endpointRow) error {
-		err := tx.do(ctx, `INSERT INTO webhook_events (account, id, type, body, created_at) VALUES ($1, $2, $3, $4, $5)`,
+		err := tx.do(ctx, `
+			INSERT INTO webhook_events (account, id, type, body, created_at) VALUES ($1, $2, $3, $4, $5)`,
 			m.Account, m.ID, m.Type, m.body, micros(now))
 		if err != nil {
 			return err
