@@ -138,7 +138,7 @@ func (g *engine) commit(group []*checkpoint) error {
 		for _, c := range group {
 			g.memory.release(c.plan.batch...)
 			c.plan.batch = nil
-			if isEncodingError(err) {
+			if len(group) == 1 && isEncodingError(err) { // Each is tried again alone, which shows whose text it was.
 				c.keepOnlyASCII()
 			}
 		}
