@@ -41,12 +41,15 @@ func afterConnect(ctx context.Context, _ *url.URL, _ *http.Request, resp *http.R
 }
 
 // blame turns the error of an attempt that got no response into its Result.Err.
-func (w *watch) blame(err error) error {
+func (w *watch) blame(ctx context.Context, err error) error {
+	ended := ctx.Err() != nil
+	if ended {
+		err = &contextError{ctx.Err(), context.Cause(ctx)}
+	}
 	stage := w.stage.Load()
 	if w.connected.Load() {
 		stage = stageEndpoint
 	}
-	_, ended := errors.AsType[*contextError](err)
 	// A proxy is silent while it waits for the endpoint, so a tunnel that times out is not the proxy's fault.
 	timedOut := errors.Is(err, context.DeadlineExceeded)
 	switch {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stdwebhook/stdwebhook"
@@ -19,6 +20,10 @@ type Client struct {
 	config Config
 	// transport is used directly, because an http.Client would follow redirects and put the URL in errors.
 	transport *http.Transport
+	// checksBeforeProxy is set if the proxy is a route's, and the guard comes from a client that has none.
+	checksBeforeProxy bool
+	// lent has what [Client.Via] made of this client for each borrower.
+	lent *sync.Map
 }
 
 var errUnsetClient = errors.New("deliver: the Client is unset; make it with NewClient")
@@ -29,15 +34,23 @@ func NewClient(c Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: c, transport: c.transport()}, nil
+	return newClient(c), nil
+}
+
+func newClient(c Config) *Client {
+	return &Client{config: c, transport: c.transport(), lent: new(sync.Map)}
 }
 
 func (c *Client) unset() bool { return c == nil || c.transport == nil }
 
 // CloseIdleConnections closes the connections kept for reuse. The client stays usable.
 func (c *Client) CloseIdleConnections() {
-	if !c.unset() {
-		c.transport.CloseIdleConnections()
+	if c.unset() {
+		return
+	}
+	c.transport.CloseIdleConnections()
+	for _, lent := range c.lent.Range {
+		lent.(*Client).CloseIdleConnections()
 	}
 }
 
@@ -94,6 +107,12 @@ func (c *Client) attempt(
 	if err != nil {
 		return Result{Outcome: Final, Err: err}, nil
 	}
+	if err := copySenderHeaders(req.Header, to); err != nil {
+		return Result{Outcome: Retry, Err: &senderError{"own headers are not valid", err}}, nil
+	}
+	if err := c.checkBeforeProxy(ctx, to.URL); err != nil {
+		return Result{Outcome: Retry, Err: err}, nil
+	}
 	if err := to.Signer.Sign(req.Header, id, body); errors.Is(err, stdwebhook.ErrInvalidHeader) {
 		return Result{Outcome: Final, Err: err}, nil
 	} else if err != nil {
@@ -107,13 +126,10 @@ func (c *Client) attempt(
 	defer stop(nil)
 	watched, watch := newWatch(watched, stop)
 	resp, err := watch.roundTrip(c.transport, req.WithContext(watched))
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return Result{Outcome: Retry, Err: watch.blame(&contextError{ctx.Err(), context.Cause(ctx)})}, nil
-	case err != nil && errors.Is(context.Cause(watched), errStreamRefused):
+	if err != nil && ctx.Err() == nil && errors.Is(context.Cause(watched), errStreamRefused) {
 		return Result{Outcome: Retry, Err: errStreamRefused}, nil
-	case err != nil:
-		return Result{Outcome: Retry, Err: watch.blame(err)}, nil
+	} else if err != nil {
+		return Result{Outcome: Retry, Err: watch.blame(ctx, err)}, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.ProtoMajor == 2 {

@@ -56,7 +56,8 @@ type Config struct {
 
 	// TLSConfig supplies other root certificates or a client certificate. A client certificate is shown to every
 	// endpoint, so any customer can save the URL of a server that trusts it, call that server and read the
-	// response. Give each certificate a Client of its own, and use that only for its owner's endpoints.
+	// response. Give each certificate a Client of its own, and use that only for its owner's endpoints; in an
+	// outbox, do so in Config.Prepare.
 	TLSConfig *tls.Config
 	// InsecureProxy sends every request through this proxy. The Guard then checks
 	// only a URL's form, when saving and when sending, so the proxy must refuse private

@@ -1,9 +1,11 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,6 +26,9 @@ type Endpoint struct {
 	// Headers are the customer's own, with one value each. A name is one of
 	// Config.AllowedHeaders, so by default it starts with "x-" or is "authorization".
 	Headers http.Header
+	// SenderHeaders are yours, such as a token or a trace's context, and replace any of Headers with the same name.
+	// The Config's limits do not apply. A malformed one, or one that the signature or HTTP sets, gives [ErrSender].
+	SenderHeaders http.Header
 }
 
 const maxHeaderNameBytes = 128
@@ -57,29 +62,72 @@ func (c *Client) copyHeaders(dst http.Header, to Endpoint) error {
 	}
 	signed := trait.HeaderNames(scheme)
 	for name, values := range to.Headers {
-		// A malformed name is not quoted, as it may be a whole "name: value" line.
-		if len(name) > maxHeaderNameBytes || !madeOf(name, tokenCharacters) {
-			return fmt.Errorf("%w: a name is up to %d letters, digits and hyphens, with no space or colon",
-				ErrHeaderName, maxHeaderNameBytes)
+		if err := checkNameForm(name); err != nil {
+			return err
 		}
-		switch name = http.CanonicalHeaderKey(name); {
+		name = http.CanonicalHeaderKey(name)
+		switch err := checkNameIsFree(name, signed); {
 		case !slices.ContainsFunc(c.config.AllowedHeaders, matches(name)):
 			return fmt.Errorf("%w: %q %s", ErrHeaderName, name, describeAllowed(c.config.AllowedHeaders))
-		case isReserved(name):
-			return fmt.Errorf("%w: %q is set by the sender", ErrHeaderName, name)
-		case slices.Contains(signed, name):
-			return fmt.Errorf("%w: %q belongs to the signature", ErrHeaderName, name)
+		case err != nil:
+			return err
 		case len(values) > 1 || dst[name] != nil:
 			return fmt.Errorf("%w: %q", ErrHeaderRepeated, name)
 		case len(values) == 0:
 			return fmt.Errorf("%w: %q has none", ErrHeaderValue, name)
 		case utf8.RuneCountInString(values[0]) > c.config.MaxHeaderChars:
 			return fmt.Errorf("%w: that of %q is over %d characters", ErrHeaderValue, name, c.config.MaxHeaderChars)
-		case !utf8.ValidString(values[0]) || strings.ContainsFunc(values[0], isControl):
+		}
+		if err := addValues(dst, name, values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copySenderHeaders checks the sender's headers while it sets them in dst.
+func copySenderHeaders(dst http.Header, to Endpoint) error {
+	if len(to.SenderHeaders) == 0 {
+		return nil
+	}
+	signed, checked := trait.HeaderNames(to.Signer.Scheme()), http.Header{}
+	for name, values := range to.SenderHeaders {
+		name = http.CanonicalHeaderKey(name)
+		err := cmp.Or(checkNameForm(name), checkNameIsFree(name, signed), addValues(checked, name, values))
+		if err != nil {
+			return errors.New(err.Error()) // ErrRefused would blame the customer.
+		}
+	}
+	maps.Copy(dst, checked)
+	return nil
+}
+
+// checkNameForm does not quote a malformed name, as it may be a whole "name: value" line.
+func checkNameForm(name string) error {
+	if name == "" || len(name) > maxHeaderNameBytes || !madeOf(name, tokenCharacters) {
+		return fmt.Errorf("%w: a name is up to %d letters, digits and hyphens, with no space or colon",
+			ErrHeaderName, maxHeaderNameBytes)
+	}
+	return nil
+}
+
+func checkNameIsFree(name string, signed []string) error {
+	switch {
+	case isReserved(name):
+		return fmt.Errorf("%w: %q is set by the sender", ErrHeaderName, name)
+	case slices.Contains(signed, name):
+		return fmt.Errorf("%w: %q belongs to the signature", ErrHeaderName, name)
+	}
+	return nil
+}
+
+func addValues(dst http.Header, name string, values []string) error {
+	for _, value := range values {
+		if !utf8.ValidString(value) || strings.ContainsFunc(value, isControl) {
 			return fmt.Errorf("%w: that of %q has a line break, a control character or bytes that are not UTF-8",
 				ErrHeaderValue, name)
 		}
-		dst[name] = []string{strings.Trim(values[0], " ")} // HTTP/2 would not trim the value.
+		dst[name] = append(dst[name], strings.Trim(value, " ")) // HTTP/2 would not trim the value.
 	}
 	return nil
 }

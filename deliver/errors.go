@@ -5,9 +5,10 @@ import (
 	"fmt"
 )
 
-// ErrSender matches a Result.Err that is the sender's own failure: its key could not sign, or its proxy could not
-// be reached or refused its credentials. Nothing was sent, and [Health.After] ignores it. No response from an
-// endpoint matches it. The error's text names no address; [errors.Unwrap] gives the cause, for your own logs.
+// ErrSender matches a Result.Err that is the sender's own failure: its key could not sign, its own headers
+// are not valid, or its proxy could not be reached or refused its credentials. Nothing was sent, and [Health.After]
+// ignores it. No response from an endpoint matches it. The error's text names no address; [errors.Unwrap] gives the
+// cause, for your own logs.
 var ErrSender = errors.New("deliver: the sender failed")
 
 // ErrRefused matches each of the errors below. Their text is safe to show to the

@@ -1,0 +1,85 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+)
+
+// Via returns a client that has c's guard, statuses and limits, and connects with route's TLSConfig and
+// InsecureProxy. Where route has no TLSConfig or no proxy, c's applies. It shares no connection with c, so c's
+// other endpoints never see route's client certificate.
+//
+// Calls with the same two clients return the same one, whose idle connections are closed with route's.
+// If c has no proxy of its own, its guard also checks the host's addresses before each attempt through route's. The
+// proxy looks the name up again, so it must still refuse private addresses itself.
+func (c *Client) Via(route *Client) (*Client, error) {
+	switch {
+	case c.unset() || route.unset():
+		return nil, errUnsetClient
+	case c == route:
+		return c, nil
+	}
+	lent, found := route.lent.Load(c)
+	if !found {
+		config := c.config
+		config.TLSConfig = cmp.Or(route.config.TLSConfig, config.TLSConfig)
+		config.InsecureProxy = cmp.Or(route.config.InsecureProxy, config.InsecureProxy)
+		made := newClient(config)
+		made.checksBeforeProxy = c.checksBeforeProxy || c.config.InsecureProxy == nil && config.InsecureProxy != nil
+		lent, _ = route.lent.LoadOrStore(c, made)
+	}
+	return lent.(*Client), nil
+}
+
+// checkBeforeProxy stands in for the guard's check of each connection, which a proxy takes away.
+func (c *Client) checkBeforeProxy(ctx context.Context, rawURL string) error {
+	if !c.checksBeforeProxy {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.ConnectTimeout)
+	defer cancel()
+	return c.config.Guard.CheckResolved(ctx, rawURL)
+}
+
+// HTTPClient returns a client for other requests to a URL that a customer chose, such as that of their OAuth token
+// server. It has c's guard, timeouts, TLS settings and proxy, and follows no redirect. Limit how much of a response
+// you read. Its errors match [ErrRefused] and [ErrSender] as those of [Client.Send] do, but they quote the URL.
+func (c *Client) HTTPClient() *http.Client {
+	client := &http.Client{
+		Transport:     guardedTransport{c},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	if !c.unset() {
+		client.Timeout = c.config.Timeout
+	}
+	return client
+}
+
+type guardedTransport struct{ *Client }
+
+func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := t.check(req); err != nil {
+		if req.Body != nil {
+			err = errors.Join(err, req.Body.Close())
+		}
+		return nil, err
+	}
+	ctx, watch := newWatch(req.Context(), func(error) {}) // The caller reads the response under this context.
+	resp, err := t.transport.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		return nil, watch.blame(ctx, err)
+	}
+	return resp, nil
+}
+
+func (t guardedTransport) check(req *http.Request) error {
+	if t.unset() {
+		return errUnsetClient
+	}
+	if _, err := t.config.Guard.parse(req.URL.String()); err != nil {
+		return err
+	}
+	return t.checkBeforeProxy(req.Context(), req.URL.String())
+}

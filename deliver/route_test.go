@@ -1,0 +1,139 @@
+package deliver_test
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/deliver"
+)
+
+func TestSenderHeaders(t *testing.T) {
+	got := make(chan http.Header, 1)
+	to := serve(t, func(_ http.ResponseWriter, r *http.Request) { got <- r.Header })
+	client := newClient(t, deliver.Config{Guard: local, MaxHeaders: 2, MaxHeaderChars: 10})
+	long := "Bearer " + strings.Repeat("t", 5000)
+	to.Headers = http.Header{"Authorization": {"theirs"}, "X-Team": {"a"}}
+	to.SenderHeaders = http.Header{"authorization": {long}, "Baggage": {"a=1", "b=2"}, "Accept": {"text/plain"}}
+	require.NoError(t, client.Send(t.Context(), to, "msg_1", event).Err)
+	header := <-got
+	for name, want := range map[string][]string{
+		"Authorization": {long}, "X-Team": {"a"}, "Baggage": {"a=1", "b=2"}, "Accept": {"text/plain"},
+	} {
+		assert.Equal(t, want, header[name])
+	}
+
+	to.Signer = surfaisSigner
+	for name, value := range map[string]string{
+		"x-surfais-signature": "PRIVATE", "webhook-id": "PRIVATE", stdwebhook.HeaderChallenge: "PRIVATE",
+		"Host": "PRIVATE", "content-length": "1", "Proxy-Authorization": "PRIVATE", "": "PRIVATE",
+		"Token: PRIVATE": "a", "Token": "PRIVATE\r\nHost: b",
+	} {
+		to.SenderHeaders = http.Header{name: {value}}
+		r := client.Send(t.Context(), to, "msg_1", event)
+		assert.Equal(t, deliver.Retry, r.Outcome, name)
+		require.ErrorIs(t, r.Err, deliver.ErrSender, name)
+		assert.NotErrorIs(t, r.Err, deliver.ErrRefused, name)
+		assert.NotContains(t, errors.Unwrap(r.Err).Error(), "PRIVATE")
+	}
+	assert.Empty(t, got)
+}
+
+func TestViaLendsOnlyTLSAndTheProxy(t *testing.T) {
+	var certificates atomic.Int32
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		certificates.Add(int32(min(len(r.TLS.PeerCertificates), 1))) //nolint:gosec // It is 0 or 1.
+		w.WriteHeader(http.StatusUnauthorized)
+		_, _ = io.WriteString(w, r.UserAgent())
+	}))
+	server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	to := deliver.Endpoint{URL: server.URL, Signer: signer}
+	own := newClient(t, deliver.Config{
+		Guard: local, TLSConfig: rootsOf(server), UserAgent: "ours", FinalStatuses: []int{401},
+	})
+	withCertificate := rootsOf(server).Clone()
+	withCertificate.Certificates = server.TLS.Certificates
+	route := newClient(t, deliver.Config{Guard: local, TLSConfig: withCertificate, UserAgent: "theirs", MaxBody: 1})
+
+	lent := must(own.Via(route))
+	assert.Same(t, lent, must(own.Via(route)))
+	r := lent.Send(t.Context(), to, "msg_1", event)
+	assert.Equal(t, deliver.Final, r.Outcome)
+	assert.Equal(t, "ours", r.Answer)
+	assert.Equal(t, 401, own.Send(t.Context(), to, "msg_2", event).Status)
+	assert.EqualValues(t, 1, certificates.Load(), "only the lent client shows the certificate")
+
+	denying := newClient(t, deliver.Config{
+		Guard: deliver.Guard{InsecureAllowLocal: true, Deny: []netip.Prefix{netip.PrefixFrom(loopback, 8)}},
+	})
+	assert.ErrorIs(t, must(denying.Via(route)).Send(t.Context(), to, "msg_3", event).Err, deliver.ErrAddress)
+	_, err := own.Via(new(deliver.Client))
+	assert.ErrorContains(t, err, "NewClient")
+}
+
+func TestViaAndProxies(t *testing.T) {
+	proxyNamed := func(name string) *url.URL {
+		to := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) })
+		return must(url.Parse(originOf(to)))
+	}
+	var dns stubDNS
+	guard := deliver.Guard{InsecureAllowLocal: true, Resolver: dns.answerWith(loopback)}
+	to := deliver.Endpoint{URL: "http://hooks.example/", Signer: signer}
+	direct := newClient(t, deliver.Config{Guard: guard})
+	proxied := newClient(t, deliver.Config{Guard: guard, InsecureProxy: proxyNamed("ours")})
+	route := newClient(t, deliver.Config{InsecureProxy: proxyNamed("theirs")})
+	send := func(own, route *deliver.Client) deliver.Result {
+		return must(own.Via(route)).Send(t.Context(), to, "msg_1", event)
+	}
+	assert.Equal(t, "theirs", send(direct, route).Answer)
+	assert.Equal(t, "theirs", send(proxied, route).Answer)
+	assert.Equal(t, "ours", send(proxied, direct).Answer, "a route with no proxy does not bypass ours")
+
+	dns.answerWith(netip.MustParseAddr("10.0.0.1")) // Every connection goes to a proxy on loopback.
+	r := send(direct, route)
+	assert.Equal(t, deliver.Retry, r.Outcome)
+	assert.ErrorIs(t, r.Err, deliver.ErrAddress)
+}
+
+func TestHTTPClientIsGuarded(t *testing.T) {
+	var requests atomic.Int32
+	to := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	})
+	post := func(c deliver.Config, to string) (int, error) {
+		req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, to, strings.NewReader("a=b")))
+		resp, err := newClient(t, c).HTTPClient().Do(req)
+		if err != nil {
+			return 0, err
+		}
+		return resp.StatusCode, resp.Body.Close()
+	}
+	assert.Equal(t, http.StatusTemporaryRedirect, must(post(deliver.Config{Guard: local}, to.URL)))
+
+	_, err := post(deliver.Config{}, to.URL)
+	require.ErrorIs(t, err, deliver.ErrNotHTTPS)
+	named := "https://token.example:" + must(url.Parse(to.URL)).Port()
+	_, err = post(deliver.Config{Guard: deliver.Guard{Resolver: new(stubDNS).answerWith(loopback)}}, named)
+	require.ErrorIs(t, err, deliver.ErrAddress)
+
+	hangsUp, _ := serveRaw(t, func(conn *net.TCPConn) { _ = conn.Close() })
+	_, err = post(deliver.Config{InsecureProxy: &url.URL{Scheme: "http", Host: hangsUp}}, named)
+	require.ErrorIs(t, err, deliver.ErrSender)
+	assert.NotContains(t, err.Error(), hangsUp)
+	assert.EqualValues(t, 1, requests.Load())
+}
