@@ -20,7 +20,7 @@ type outgoing struct {
 	place int64
 	// body is nil until it is read, and memory is what it holds of the instance's limit.
 	body     []byte
-	metadata map[string]string
+	metadata string
 	memory   int
 
 	// started is when the request began, in Unix microseconds. The turn reads it while the lane runs, and sets
@@ -92,12 +92,22 @@ type requestFunc func(context.Context, deliver.Endpoint, *deliver.Client) delive
 // attempt makes a request under the loan's settings, and gives m its result. The error is errOutdated or ErrNotFound
 // if those settings no longer hold, ctx's if it cut the request short, and otherwise a failure of the sender's own.
 func (o *Outbox) attempt(ctx context.Context, l *loan, m *outgoing, request requestFunc) error {
+	route, err := o.prepare(ctx, l, m)
+	refusal, refused := errors.AsType[CustomerError](err)
+	if err != nil && !refused {
+		return err
+	}
 	if err := o.confirm(ctx, l); err != nil {
 		return err
 	}
-	started := o.now()
+	started, r := o.now(), refusal.result()
 	m.started.Store(micros(started))
-	r := request(ctx, l.to, o.client) // The timeout starts here, so the endpoint loses no time to the database.
+	if !refused {
+		// The rest of the timeout starts here, so the endpoint loses no time to the database.
+		limited, cancel := context.WithTimeout(ctx, route.timeLeft)
+		defer cancel()
+		r = request(limited, route.to, route.client)
+	}
 	switch {
 	case r.Status == 0 && ctx.Err() != nil:
 		return ctx.Err()
@@ -105,14 +115,14 @@ func (o *Outbox) attempt(ctx context.Context, l *loan, m *outgoing, request requ
 		m.started.Store(0) // Nothing reached the endpoint, so this need not count against its rate.
 		return r.Err
 	}
-	m.result, m.attempt = r, attemptOf(r, l.to, started)
+	m.result, m.attempt = r, attemptOf(r, route.to, started)
 	return nil
 }
 
 func attemptOf(r deliver.Result, to deliver.Endpoint, started time.Time) Attempt {
 	a := Attempt{
 		Started: started, Duration: r.Duration.Truncate(time.Microsecond), URL: to.URL, Outcome: r.Outcome,
-		Status: r.Status, Response: hideHeaders(r.Answer, to.Headers), Code: codeOf(r),
+		Status: r.Status, Response: hideHeaders(r.Answer, to), Code: codeOf(r),
 	}
 	if r.Err != nil {
 		a.Error = r.Err.Error()
@@ -120,24 +130,31 @@ func attemptOf(r deliver.Result, to deliver.Endpoint, started time.Time) Attempt
 	return a
 }
 
-// hideHeaders keeps header values out of the log when an endpoint echoes them. An Authorization is recognised
-// without its scheme, and another value only if it is too long to be there by chance. The response is cut
-// short, so it may end with only the start of a value.
-func hideHeaders(response string, headers http.Header) string {
-	const minLength = 8
-	for name := range headers {
-		value := strings.TrimSpace(headers.Get(name))
-		if _, credentials, ok := strings.Cut(value, " "); ok && name == authorization {
-			value = strings.TrimSpace(credentials)
-		}
-		if len(value) >= minLength || value != "" && name == authorization {
-			response = strings.ReplaceAll(response, value, "*")
-		}
-		for n := min(len(value), len(response)); n >= minLength; n-- {
-			if before, found := strings.CutSuffix(response, value[:n]); found {
-				response = before + "*"
-				break
+// hideHeaders keeps header values out of the log when an endpoint echoes them.
+func hideHeaders(response string, to deliver.Endpoint) string {
+	for _, headers := range []http.Header{to.SenderHeaders, to.Headers} {
+		for name, values := range headers {
+			for _, value := range values {
+				response = hideValue(response, strings.TrimSpace(value), strings.EqualFold(name, authorization))
 			}
+		}
+	}
+	return response
+}
+
+// hideValue recognises an Authorization without its scheme, and another value only if it is too long to be there by
+// chance. The response is cut short, so it may end with only the start of a value.
+func hideValue(response, value string, isAuthorization bool) string {
+	const minLength = 8
+	if _, credentials, ok := strings.Cut(value, " "); ok && isAuthorization {
+		value = strings.TrimSpace(credentials)
+	}
+	if len(value) >= minLength || value != "" && isAuthorization {
+		response = strings.ReplaceAll(response, value, "*")
+	}
+	for n := min(len(value), len(response)); n >= minLength; n-- {
+		if before, found := strings.CutSuffix(response, value[:n]); found {
+			return before + "*"
 		}
 	}
 	return response

@@ -1,5 +1,32 @@
 package outbox
 
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Stats describes the whole outbox, over all accounts and instances.
+type Stats struct {
+	// Pending counts the messages that are neither delivered nor failed.
+	Pending int
+	// Lag is the longest that any endpoint has been ready to send and not served. It is for alerts on the outbox
+	// itself, so a rate, a pause or a retry's wait is not lag.
+	Lag time.Duration
+}
+
+// A Backlog describes one endpoint's pending messages.
+type Backlog struct {
+	Account, EndpointID string
+	Pending             int
+	// Oldest is when the oldest pending message was published.
+	Oldest time.Time
+	// Reason is empty while messages are being sent, or wait only for a worker. Otherwise Until is when the next
+	// may go.
+	Reason WaitReason
+	Until  time.Time
+}
+
 // A WaitReason says why an endpoint's pending messages are not being sent.
 type WaitReason string
 
@@ -14,3 +41,78 @@ const (
 	// WaitSender means a failure of the sender's own, which is in the sender's log.
 	WaitSender WaitReason = "sender"
 )
+
+const (
+	// selectPending reads only pending messages, through a partial index. A condition and groupPending follow it.
+	selectPending = `SELECT endpoint_id, COUNT(*) AS pending, MIN(created_at) AS oldest, MIN(due_at) AS first_due
+		FROM webhook_deliveries WHERE state = 'pending'`
+	groupPending = ` GROUP BY endpoint_id`
+
+	// nextMessageDue is when the next of the pending messages p of the endpoint e comes due.
+	nextMessageDue = `CASE WHEN e.ordered = 0 THEN p.first_due ELSE (
+		SELECT due_at FROM webhook_deliveries WHERE endpoint_id = e.id AND state = 'pending'
+		ORDER BY ` + linePlace + `, seq LIMIT 1) END`
+)
+
+// Stats returns the figures for monitoring. Its cost grows with the pending messages alone, and it needs no
+// [Outbox.Start].
+func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
+	now := o.now()
+	// An endpoint is not ready before its hold ends, whether a turn has it now or last gave it up at that time.
+	all, err := queryByIndex(ctx, o.db, func(rows *sql.Rows, s *Stats) error {
+		var ready time.Time
+		err := rows.Scan(&s.Pending, (*storedTime)(&ready))
+		if !ready.IsZero() {
+			s.Lag = max(now.Sub(ready), 0)
+		}
+		return err
+	}, `SELECT CAST(COALESCE(SUM(pending), 0) AS BIGINT), MIN((
+			SELECT {greatest}(`+nextMessageDue+`, p.oldest, e.paused_until, e.held_until)
+			FROM webhook_endpoints e WHERE e.id = p.endpoint_id AND e.off_reason = ''))
+		FROM (`+selectPending+groupPending+`) p`)
+	if err != nil {
+		return Stats{}, err
+	}
+	return all[0], nil
+}
+
+// Backlog says what waits for one of the account's endpoints, and why. A customer may see it.
+func (o *Outbox) Backlog(ctx context.Context, account, endpointID string) (Backlog, error) {
+	if _, err := o.db.loadEndpoint(ctx, account, endpointID); err != nil {
+		return Backlog{}, err
+	}
+	found, err := o.backlogs(ctx, 1, ` AND endpoint_id = $2`, endpointID)
+	if err != nil {
+		return Backlog{}, err
+	}
+	return append(found, Backlog{Account: account, EndpointID: endpointID})[0], nil
+}
+
+// Backlogs returns those of every account's endpoints that have pending messages, oldest first, so it is for staff
+// and not for customers. The limit is up to 10,000, and zero means 50. Its cost grows with the pending messages alone.
+func (o *Outbox) Backlogs(ctx context.Context, limit int) ([]Backlog, error) {
+	limit, err := listLimit(limit)
+	if err != nil {
+		return nil, err
+	}
+	return o.backlogs(ctx, limit, ``)
+}
+
+func (o *Outbox) backlogs(ctx context.Context, limit int, condition string, args ...any) ([]Backlog, error) {
+	now := o.now()
+	return queryByIndex(ctx, o.db, func(rows *sql.Rows, b *Backlog) error {
+		var due, pausedUntil time.Time
+		var pauseReason WaitReason
+		err := rows.Scan(&b.Account, &b.EndpointID, &b.Pending, (*storedTime)(&b.Oldest), (*storedTime)(&due),
+			(*storedTime)(&pausedUntil), &pauseReason)
+		switch {
+		case pausedUntil.After(now):
+			b.Reason, b.Until = pauseReason, later(pausedUntil, due)
+		case due.After(now):
+			b.Reason, b.Until = WaitRetry, due
+		}
+		return err
+	}, `SELECT e.account, e.id, p.pending, p.oldest, `+nextMessageDue+`, e.paused_until, e.pause_reason
+		FROM (`+selectPending+condition+groupPending+`) p CROSS JOIN webhook_endpoints e
+		WHERE e.id {is p.endpoint_id} ORDER BY p.oldest, e.id LIMIT $1`, append([]any{limit}, args...)...)
+}

@@ -257,14 +257,8 @@ func BenchmarkGrowth(b *testing.B) {
 				}
 			}
 			for call := range calls[0] {
-				var times [2][]time.Duration
-				for round := range 2 * map[bool]int{true: 3, false: 31}[call == "sweep"] {
-					times[round%2] = append(times[round%2], timeOf(func() {
-						require.NoError(b, calls[round%2][call]())
-					}))
-				}
-				median := func(d []time.Duration) float64 { return float64(slices.Sorted(slices.Values(d))[len(d)/2]) }
-				b.ReportMetric(median(times[1])/median(times[0]), call)
+				rounds := map[bool]int{true: 3, false: 31}[call == "sweep"]
+				b.ReportMetric(medianRatio(b, rounds, calls[1][call], calls[0][call]), call)
 			}
 		})
 	}

@@ -28,6 +28,7 @@ const (
 	CodeEndpointDisabled ErrorCode = "endpoint_disabled"
 	CodeEndpointDeleted  ErrorCode = "endpoint_deleted"
 	CodeSender           ErrorCode = "sender"
+	CodeCredentials      ErrorCode = "credentials"
 	CodeUnknown          ErrorCode = "unknown"
 )
 
@@ -43,6 +44,7 @@ var codeTexts = map[ErrorCode]string{
 	CodeEndpointDisabled: "The message was not sent, because the endpoint is disabled.",
 	CodeEndpointDeleted:  "The message was not sent, because the endpoint was deleted.",
 	CodeSender:           "The message was not sent, because of a failure on the sender's side.",
+	CodeCredentials:      "The request was not sent, because the endpoint's credentials could not be obtained.",
 	CodeUnknown:          "The request failed.",
 }
 
@@ -69,6 +71,8 @@ func codeOf(r deliver.Result) ErrorCode {
 		return CodeRedirect
 	case r.Status != 0:
 		return CodeHTTPStatus
+	case has[CustomerError](r.Err):
+		return CodeCredentials
 	case r.Outcome == deliver.Final:
 		return CodeNotSent
 	case errors.Is(r.Err, deliver.ErrAddress):

@@ -38,7 +38,7 @@ type Config struct {
 	Scheme stdwebhook.Scheme
 	// Deliver has the rules for one attempt, such as the timeout, the user agent and the statuses that are final.
 	// A client certificate in its TLSConfig is shown to every customer's URL, so any customer can call a server
-	// that trusts it and read the response.
+	// that trusts it and read the response. Give a customer their own in Prepare.
 	Deliver deliver.Config
 	// Schedule is the waits between attempts, unless an endpoint has its own.
 	Schedule deliver.Schedule
@@ -55,6 +55,14 @@ type Config struct {
 	// TestEvent makes the type and body that [Outbox.Ping] sends under the given message id. The default has the
 	// type "ping" and the form of [NewEvent].
 	TestEvent func(messageID, endpointID string, now time.Time) (Event, error)
+	// AccountTestEvent is TestEvent for a body that depends on the account. Set at most one of the two.
+	AccountTestEvent func(ctx context.Context, account, messageID, endpointID string, now time.Time) (Event, error)
+
+	// Prepare is called before each attempt, test event and verification, to add headers or choose a client. It and
+	// the request share Deliver.Timeout, so give a token server less. An error or a panic is a failure of the sender's
+	// own, which is logged and costs no attempt, unless the error is or wraps a [CustomerError]. No request follows if
+	// the endpoint has changed in the meantime.
+	Prepare func(ctx context.Context, r *Request) error
 
 	// OnAttempt is called at most once for each attempt, after it is stored; a crash can lose the call. It holds
 	// up the endpoint's next messages, so use it to count and not to wait. A panic in it is logged.
@@ -124,6 +132,8 @@ func (c Config) settled() (Config, error) {
 			`underscores, as in "sent_webhook_"`)
 	case min(c.MaxEndpoints, c.MaxRecover, c.Workers, c.PerEndpoint, c.MaxConnections, c.MaxBodyMemory) < 0:
 		return c, errors.New("outbox: a limit in the Config is negative")
+	case c.TestEvent != nil && c.AccountTestEvent != nil:
+		return c, errors.New("outbox: Config.TestEvent and Config.AccountTestEvent are both set; choose one")
 	}
 	times := []time.Duration{c.Retention, c.PollInterval, c.RescueAfter}
 	if c.Overlap != NoOverlap {
@@ -179,11 +189,6 @@ func (c *Config) setDefaults() {
 	}
 	if c.NewEndpointID == nil {
 		c.NewEndpointID = func() string { return "ep_" + rand.Text() }
-	}
-	if c.TestEvent == nil {
-		c.TestEvent = func(_, endpointID string, now time.Time) (Event, error) {
-			return NewEvent("ping", now.Truncate(time.Second), map[string]string{"endpoint_id": endpointID})
-		}
 	}
 	if c.now == nil {
 		c.now = time.Now

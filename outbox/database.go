@@ -153,6 +153,20 @@ func queryAll[T any](ctx context.Context, s session, scan scanner[T], query stri
 	})
 }
 
+// queryByIndex is queryAll for a query of a large table, which Postgres must not plan as a scan of it.
+func queryByIndex[T any](
+	ctx context.Context, db *database, scan scanner[T], query string, args ...any,
+) (all []T, err error) {
+	if db.dialect == SQLite { // A transaction would take the write lock.
+		return queryAll(ctx, db.session, scan, query, args...)
+	}
+	err = db.transact(ctx, func(tx session) (err error) {
+		all, err = queryAll(ctx, tx, scan, query, args...)
+		return err
+	})
+	return all, err
+}
+
 // queryOne returns the first row, or ErrNotFound.
 func queryOne[T any](ctx context.Context, s session, scan scanner[T], query string, args ...any) (first T, err error) {
 	all, err := queryAll(ctx, s, scan, query, args...)
@@ -179,17 +193,6 @@ func toJSON[T any](value T) string {
 // unescapeSeparators undoes the only escapes of valid text beyond ASCII that package json writes. A SQL_ASCII database
 // refuses those, but stores the characters themselves.
 var unescapeSeparators = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
-
-// storedMetadata scans a column that is empty, NULL or a JSON object.
-type storedMetadata map[string]string
-
-func (m *storedMetadata) Scan(value any) error {
-	var text sql.NullString
-	if err := text.Scan(value); err != nil || text.String == "" {
-		return err
-	}
-	return json.Unmarshal([]byte(text.String), m)
-}
 
 // micros is a time as it is stored, with 0 for the zero time.
 func micros(t time.Time) int64 {

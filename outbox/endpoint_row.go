@@ -52,7 +52,7 @@ type storedOptions struct {
 
 const (
 	savedColumns = `id, account, created_at, url, event_types, headers, sealed_keys, sealed_auth, sealed_headers,
-		options, off_reason, failures, failing_since, paused_until, slowdowns, ordered`
+		options, off_reason, failures, failing_since, paused_until, slowdowns, ordered, description, metadata`
 	endpointColumns = savedColumns + `, holder, held_until, batch_size, due_at, pause_reason, warned_at`
 	selectEndpoints = `SELECT ` + endpointColumns + ` FROM webhook_endpoints `
 )
@@ -62,8 +62,8 @@ func scanEndpoint(rows *sql.Rows, e *endpointRow) error {
 	err := rows.Scan(&e.ID, &e.account, (*storedTime)(&e.Created), &e.URL, &eventTypes, &headers, &e.sealedKeys,
 		&e.sealedAuth, &e.sealedHeaders, &options, &e.Disabled, &e.Health.Failures,
 		(*storedTime)(&e.Health.FailingSince), (*storedTime)(&e.pausedUntil), &e.slowdowns, &e.Ordered,
-		&e.holder, (*storedTime)(&e.heldUntil), &e.batchSize, (*storedTime)(&e.due), &e.pauseReason,
-		(*storedTime)(&e.warnedAt))
+		&e.Description, (*storedMetadata)(&e.Metadata), &e.holder, (*storedTime)(&e.heldUntil), &e.batchSize,
+		(*storedTime)(&e.due), &e.pauseReason, (*storedTime)(&e.warnedAt))
 	if err != nil {
 		return err
 	}
@@ -97,10 +97,11 @@ func (e *endpointRow) values() []any {
 		e.ID, e.account, micros(e.Created), e.URL, toJSON(append([]string{}, e.EventTypes...)), toJSON(e.plainHeaders),
 		e.sealedKeys, e.sealedAuth, e.sealedHeaders, toJSON(options), string(e.Disabled), e.Health.Failures,
 		micros(e.Health.FailingSince), micros(e.pausedUntil), e.slowdowns, map[bool]int{true: 1}[e.Ordered],
+		e.Description, storedMetadata(e.Metadata).text(),
 	}
 }
 
-const savedValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`
+const savedValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`
 
 // insert fails if the id is taken.
 func (e *endpointRow) insert(ctx context.Context, tx session) error {

@@ -194,9 +194,9 @@ func (s session) readEvents(ctx context.Context, messages []*outgoing) error {
 	_, err := queryAll(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
 		var n int
 		var body []byte
-		var metadata storedMetadata
+		var metadata sql.NullString
 		err := rows.Scan(&n, &body, &metadata)
-		messages[n].body, messages[n].metadata = body, metadata
+		messages[n].body, messages[n].metadata = body, metadata.String
 		return err
 	}, `SELECT c.n, (SELECT body `+ofKey+`), (SELECT metadata `+ofKey+`)
 		FROM {table $1 c: n BIGINT, account TEXT, id TEXT}`, toJSON(keys))

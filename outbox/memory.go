@@ -61,7 +61,7 @@ func (p *memory) release(messages ...*outgoing) {
 	defer p.mu.Unlock()
 	for _, m := range messages {
 		p.used -= m.memory
-		m.memory, m.body = 0, nil
+		m.memory, m.body, m.metadata = 0, nil, ""
 	}
 	p.waiting = slices.DeleteFunc(p.waiting, func(w memoryWait) bool {
 		if slices.Contains(messages, w.message) {

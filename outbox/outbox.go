@@ -5,7 +5,8 @@
 // Call [New] and [Outbox.Migrate], then [Outbox.Start] wherever webhooks should be sent. Save a customer's URL
 // with [Outbox.CreateEndpoint], and call [Outbox.Publish] for each event.
 //
-// A message can arrive twice, with the same id, and in any order. The manual is docs/outbox.md.
+// A message can arrive twice, with the same id, and in any order unless Settings.Ordered is set.
+// The manual is docs/outbox.md.
 package outbox
 
 import (

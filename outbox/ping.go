@@ -23,14 +23,17 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 		return Detail{}, err
 	}
 	id, now := o.config.NewMessageID(), o.now()
-	event, err := o.config.TestEvent(id, endpointID, now)
+	event, err := o.testEvent(ctx, account, id, endpointID, now)
 	if event.ID = id; err == nil {
 		err = o.checkEvent(event)
 	}
 	if err != nil { // The cause is not wrapped, since ErrInvalid would blame the customer.
 		return Detail{}, fmt.Errorf("outbox: Config.TestEvent: %v", err)
 	}
-	m := &outgoing{Message: Message{Account: account, ID: id, Type: event.Type, Status: Failed}, body: event.Body}
+	m := &outgoing{
+		Message: Message{Account: account, ID: id, Type: event.Type, Status: Failed},
+		body:    event.Body, metadata: storedMetadata(event.Metadata).text(),
+	}
 	err = o.attemptNow(ctx, e, m, func(ctx context.Context, to deliver.Endpoint, c *deliver.Client) deliver.Result {
 		return c.Send(ctx, to, id, event.Body)
 	})
@@ -57,11 +60,21 @@ func (o *Outbox) Ping(ctx context.Context, account, endpointID string) (Detail, 
 	return d, err
 }
 
+func (o *Outbox) testEvent(ctx context.Context, account, id, endpointID string, now time.Time) (Event, error) {
+	switch {
+	case o.config.AccountTestEvent != nil:
+		return o.config.AccountTestEvent(ctx, account, id, endpointID, now)
+	case o.config.TestEvent != nil:
+		return o.config.TestEvent(id, endpointID, now)
+	}
+	return NewEvent("ping", now.Truncate(time.Second), map[string]string{"endpoint_id": endpointID})
+}
+
 func (o *Outbox) storePing(ctx context.Context, endpointID string, m *outgoing, now time.Time) error {
 	return o.withEndpoint(ctx, m.Account, endpointID, func(tx session, _ *endpointRow) error {
 		err := tx.do(ctx, `
-			INSERT INTO webhook_events (account, id, type, body, created_at) VALUES ($1, $2, $3, $4, $5)`,
-			m.Account, m.ID, m.Type, m.body, micros(now))
+			INSERT INTO webhook_events (account, id, type, body, metadata, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+			m.Account, m.ID, m.Type, m.body, m.metadata, micros(now))
 		if err != nil {
 			return err
 		}
@@ -69,8 +82,8 @@ func (o *Outbox) storePing(ctx context.Context, endpointID string, m *outgoing, 
 			INSERT INTO webhook_deliveries (account, endpoint_id, message_id, type, size, state, attempts, error_code,
 				last_error, created_at, due_at, ended_at)
 			VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, `+neverDue+`, $9) RETURNING seq`,
-			m.Account, endpointID, m.ID, m.Type, len(m.body), string(m.Status), string(m.attempt.Code),
-			m.attempt.Error, micros(now))
+			m.Account, endpointID, m.ID, m.Type, len(m.body)+len(m.metadata), string(m.Status),
+			string(m.attempt.Code), m.attempt.Error, micros(now))
 		if err != nil {
 			return err
 		}

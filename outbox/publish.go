@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -28,6 +29,9 @@ type Event struct {
 	Type string
 	// Body is sent byte for byte. It must be JSON in UTF-8, unless Config.Deliver.ContentType names another type.
 	Body []byte
+	// Metadata is stored and never sent, and reaches Config.Prepare, so it suits a trace's context. It holds up to 50
+	// keys of up to 255 bytes, and 16 KiB of keys and values in all.
+	Metadata map[string]string
 }
 
 // NewEvent returns an event with the body that Standard Webhooks recommends: {"type", "timestamp", "data"}.
@@ -53,7 +57,7 @@ func (o *Outbox) Publish(ctx context.Context, tx *sql.Tx, account string, event 
 	if tx == nil {
 		return "", invalid("the transaction is nil")
 	}
-	id, args, err := o.prepare(account, event)
+	id, args, err := o.publishArgs(account, event)
 	if err != nil {
 		return "", err
 	}
@@ -78,7 +82,7 @@ func (o *Outbox) PublishPgx(ctx context.Context, tx pgx.Tx, account string, even
 	if tx == nil {
 		return "", invalid("the transaction is nil")
 	}
-	id, args, err := o.prepare(account, event)
+	id, args, err := o.publishArgs(account, event)
 	if err != nil {
 		return "", err
 	}
@@ -88,8 +92,8 @@ func (o *Outbox) PublishPgx(ctx context.Context, tx pgx.Tx, account string, even
 	return id, nil
 }
 
-// prepare checks an event, and returns its id and the arguments of the statements that store it.
-func (o *Outbox) prepare(account string, event Event) (id string, args []any, err error) {
+// publishArgs checks an event, and returns its id and the arguments of the statements that store it.
+func (o *Outbox) publishArgs(account string, event Event) (id string, args []any, err error) {
 	keep := event.ID != ""
 	if !keep {
 		event.ID = o.config.NewMessageID()
@@ -97,7 +101,10 @@ func (o *Outbox) prepare(account string, event Event) (id string, args []any, er
 	if err := errors.Join(checkAccount(account), o.checkEvent(event)); err != nil {
 		return "", nil, err
 	}
-	return event.ID, []any{account, event.Type, micros(o.now()), event.ID, len(event.Body), event.Body, keep}, nil
+	metadata := storedMetadata(event.Metadata).text()
+	return event.ID, []any{
+		account, event.Type, micros(o.now()), event.ID, len(event.Body) + len(metadata), event.Body, keep, metadata,
+	}, nil
 }
 
 func (o *Outbox) checkEvent(event Event) error {
@@ -124,10 +131,11 @@ func (o *Outbox) checkEvent(event Event) error {
 	if err := o.checker.Sign(http.Header{}, event.ID, nil); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return checkText("the event type", event.Type, maxNameBytes)
+	return cmp.Or(checkText("the event type", event.Type, maxNameBytes), checkMetadata(event.Metadata))
 }
 
-// The arguments are the account, type, time, id, size and body, and whether to keep an event that nobody wants.
+// The arguments are the account, type, time, id, size and body, whether to keep an event that nobody wants, and the
+// metadata. The size is what a sender must hold in memory, so it counts the metadata too.
 //
 // Each message commits together with a wakeup for its endpoint; engine.go says why none is then missed.
 const (
@@ -138,8 +146,8 @@ const (
 			WHERE f.value IN (CAST($2 AS TEXT), '*')
 				OR f.value LIKE '%.*' AND substr($2, 1, length(f.value) - 1) || '*' = f.value))`
 	insertEvent = `
-		INSERT INTO webhook_events (account, id, body, created_at)
-		SELECT $1, CAST($4 AS TEXT), CAST($6 AS {bytes}), CAST($3 AS BIGINT)
+		INSERT INTO webhook_events (account, id, type, body, metadata, created_at)
+		SELECT $1, CAST($4 AS TEXT), $2, CAST($6 AS {bytes}), CAST($8 AS TEXT), CAST($3 AS BIGINT)
 		WHERE $7 OR EXISTS (SELECT 1 FROM wanted) ON CONFLICT DO NOTHING`
 	insertMessages = `
 		INSERT INTO webhook_deliveries (account, type, created_at, message_id, size, endpoint_id, attempts, due_at,

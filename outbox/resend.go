@@ -17,7 +17,7 @@ func (s session) endOfLine(ctx context.Context, endpointID string) (int64, error
 }
 
 // Replay sends a delivered or failed message again, with the same id and body and a fresh schedule. One that is
-// still pending gives [ErrPending].
+// still pending gives [ErrPending]. At an ordered endpoint it joins the end of the line.
 func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID string) error {
 	return o.resend(ctx, account, endpointID, func(tx session, _ *endpointRow) error {
 		m, err := tx.loadMessage(ctx, account, endpointID, messageID)
@@ -40,7 +40,7 @@ func (o *Outbox) Replay(ctx context.Context, account, endpointID, messageID stri
 
 // SendNow moves a pending message to the front of its endpoint's queue, without waiting for its retry or for a
 // slowdown to end. The attempt counts as the next on its schedule, and towards the endpoint's rate. A message that
-// has ended gives [ErrNotPending].
+// has ended gives [ErrNotPending]. At an ordered endpoint it moves nothing, and ends the first message's wait.
 func (o *Outbox) SendNow(ctx context.Context, account, endpointID, messageID string) error {
 	return o.resend(ctx, account, endpointID, func(tx session, e *endpointRow) error {
 		m, err := tx.loadMessage(ctx, account, endpointID, messageID)
@@ -50,11 +50,9 @@ func (o *Outbox) SendNow(ctx context.Context, account, endpointID, messageID str
 		case m.Status != Pending:
 			return ErrNotPending
 		}
-		if now := o.now(); e.pausedUntil.After(now) {
-			e.pausedUntil = now
-			if err := e.save(ctx, tx); err != nil {
-				return err
-			}
+		e.pausedUntil = o.now() // This ends a pause, and Stats counts lag from it.
+		if err := e.save(ctx, tx); err != nil {
+			return err
 		}
 		if e.Ordered {
 			return tx.do(ctx, `UPDATE webhook_deliveries SET due_at = 0 WHERE seq = (

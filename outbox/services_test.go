@@ -3,6 +3,7 @@
 package outbox
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -98,10 +99,16 @@ func TestSuperArtifacts(t *testing.T) {
 			NewMessageID: func() string { return "msg_" + newUUID() },
 			Deliver: deliver.Config{
 				UserAgent: "SuperArtifacts-Webhooks/1", FinalStatuses: []int{401}, MaxBody: 16 << 10,
+				MaxHeaderChars: 512,
 			},
 		}), newReceiver(t)
 		r.clock.advance(-25 * time.Hour)
 		id, secret := r.add(Settings{URL: to.url})
+
+		header := func(n int) http.Header { return http.Header{"X-Token": {strings.Repeat("é", n)}} }
+		_, err := r.UpdateEndpoint(r.ctx, acme, id, Settings{URL: to.url, Headers: header(513)})
+		assert.ErrorIs(t, err, deliver.ErrHeaderValue)
+		r.update(id, Settings{URL: to.url, Headers: header(512)})
 
 		largest := Event{Type: "big", Body: []byte(`"` + strings.Repeat("a", 16<<10-2) + `"`)}
 		r.sendOne(largest)
@@ -120,6 +127,7 @@ func TestSuperArtifacts(t *testing.T) {
 		for _, q := range to.requests() {
 			assert.Regexp(t, `^msg_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, q.header.Get("Webhook-Id"))
 			assert.Equal(t, "SuperArtifacts-Webhooks/1", q.header.Get("User-Agent"))
+			assert.Equal(t, header(512)["X-Token"], q.header["X-Token"])
 			assertStandardSignatures(t, q, secret)
 		}
 		assertADayOfOverlap(t, r, to, id)
@@ -144,7 +152,10 @@ func TestSubmitator(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		r, to := newRig(t, from, Config{
 			NewMessageID: prefixed("evt_"), NewEndpointID: prefixed("we_"),
-			TestEvent: func(id, _ string, _ time.Time) (Event, error) { return envelope(id, "ping"), nil },
+			AccountTestEvent: func(_ context.Context, account, id, _ string, _ time.Time) (Event, error) {
+				body := fmt.Appendf(nil, `{"id":%q,"type":"ping","project":%q}`, id, account)
+				return Event{Type: "ping", Body: body}, nil
+			},
 		}), newReceiver(t)
 		r.clock.advance(-25 * time.Hour)
 		id, secret := r.add(Settings{URL: to.url, EventTypes: []string{paid.Type}})
@@ -154,10 +165,15 @@ func TestSubmitator(t *testing.T) {
 		ping := r.ping(id)
 		assert.Regexp(t, "^evt_", ping.ID)
 		require.Equal(t, []string{"evt_1", ping.ID}, to.ids())
-		for i, eventType := range []string{paid.Type, "ping"} {
-			assert.JSONEq(t, `{"id":"`+to.ids()[i]+`","type":"`+eventType+`"}`, string(to.requests()[i].body))
-			assertStandardSignatures(t, to.requests()[i], secret)
+		assert.JSONEq(t, `{"id":"evt_1","type":"invoice.paid"}`, string(to.requests()[0].body))
+		assert.JSONEq(t, `{"id":"`+ping.ID+`","type":"ping","project":"acme"}`, string(to.last().body))
+		for _, q := range to.requests() {
+			assertStandardSignatures(t, q, secret)
 		}
+		unwanted := envelope("evt_2", "form.created")
+		stored, err := r.Event(r.ctx, acme, r.sendOne(unwanted))
+		require.NoError(t, err)
+		assert.Equal(t, unwanted, stored)
 		assertADayOfOverlap(t, r, to, id)
 
 		to.respond(http.StatusUnauthorized)

@@ -1,0 +1,247 @@
+//go:build unix
+
+package outbox
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook"
+)
+
+// A line is a seeded history of one endpoint, and a model of what its receiver may see.
+type line struct {
+	*rig
+	random  *rand.Rand
+	to      *receiver
+	id      string
+	ordered bool
+	turn    *turn
+	// zombies are turns that were taken for dead, and may still store their results.
+	zombies []*turn
+	open    []linePublish
+	checks  int
+
+	mu sync.Mutex
+	// before has, for each message that joined the line, those that must end before it is first sent.
+	before map[string][]string
+	// joined lists the committed messages, and accepted those that the receiver took since they last joined.
+	joined   []string
+	accepted map[string]bool
+	// inOrder is set if the turn that is sending loaded its batch while the endpoint was ordered.
+	inOrder  bool
+	failures *rand.Rand
+}
+
+type linePublish struct {
+	tx  *sql.Tx
+	ids []string
+}
+
+// receive checks a message's first request against the model. Those before it must have been accepted, or else be
+// stored as ended, since a failure that only this instance knows of could be followed by a success after a crash.
+func (l *line) receive(w http.ResponseWriter, req *http.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	id := req.Header.Get(stdwebhook.HeaderID)
+	for _, earlier := range l.before[id] {
+		if l.inOrder && !l.accepted[earlier] {
+			m, err := l.db.loadMessage(l.ctx, acme, l.id, earlier)
+			assert.NoError(l.t, err)
+			assert.NotEqual(l.t, Pending, m.Status, "%s was sent before %s had ended", id, earlier)
+		}
+	}
+	if l.inOrder && len(l.before[id]) > 0 {
+		l.checks++
+	}
+	delete(l.before, id)
+	status := []int{500, 500, 429, 401, 200}[min(l.failures.IntN(20), 4)]
+	l.accepted[id] = l.accepted[id] || status == http.StatusOK
+	w.WriteHeader(status)
+}
+
+func (l *line) beginPublish() {
+	tx, err := l.db.pool.BeginTx(l.ctx, nil)
+	require.NoError(l.t, err)
+	p := linePublish{tx: tx}
+	for range 1 + l.random.IntN(3) {
+		id, err := l.Publish(l.ctx, tx, acme, paid)
+		require.NoError(l.t, err)
+		l.before[id] = slices.Concat(l.joined, p.ids)
+		p.ids = append(p.ids, id)
+	}
+	if l.open = append(l.open, p); l.db.dialect == SQLite { // It has one writer, so no commit can be late.
+		l.commitPublish()
+	}
+}
+
+func (l *line) commitPublish() {
+	if p, found := takeAny(l.random, &l.open); found {
+		require.NoError(l.t, p.tx.Commit())
+		l.joined = append(l.joined, p.ids...)
+	}
+}
+
+// replay moves a message that has ended to the end of the model's line.
+func (l *line) replay(id string) {
+	err := l.Replay(l.ctx, acme, l.id, id)
+	if errors.Is(err, ErrPending) {
+		return
+	}
+	require.NoError(l.t, err)
+	isIt := func(other string) bool { return other == id }
+	for later := range l.before {
+		l.before[later] = slices.DeleteFunc(l.before[later], isIt)
+	}
+	l.joined = slices.DeleteFunc(l.joined, isIt)
+	l.before[id], l.accepted[id] = slices.Clone(l.joined), false
+	l.joined = append(l.joined, id)
+}
+
+// send goes on with the current turn, or starts one on another instance.
+func (l *line) send() {
+	if l.turn == nil {
+		if l.turn = l.beginTurn(l.id); l.turn == nil {
+			return
+		}
+	}
+	l.mu.Lock()
+	l.inOrder = l.ordered
+	l.mu.Unlock()
+	l.sendBatch(l.turn)
+	l.mu.Lock() // This orders what the handler wrote before the next step.
+	defer l.mu.Unlock()
+}
+
+func (l *line) step() {
+	switch n := l.random.IntN(100); {
+	case n < 10 && len(l.open) < 4:
+		l.beginPublish()
+	case n < 22:
+		l.commitPublish()
+	case n < 52:
+		l.send()
+	case n < 76 && l.turn != nil:
+		if l.checkpoint(l.turn); !l.turn.held {
+			l.turn = nil
+		}
+	case n < 79 && l.turn != nil: // Its instance dies or freezes, and another will take over.
+		l.zombies, l.turn = append(l.zombies, l.turn), nil
+		l.clock.advance(l.config.RescueAfter)
+	case n < 81:
+		if zombie, found := takeAny(l.random, &l.zombies); found {
+			l.endTurn(zombie)
+		}
+	case n < 90:
+		l.clock.advance([]time.Duration{time.Second, time.Minute}[l.random.IntN(2)])
+	case n < 93:
+		l.ordered = l.random.IntN(3) > 0
+		l.update(l.id, Settings{URL: l.to.url, Ordered: l.ordered})
+		l.clock.advance(startWindow + startMargin) // The call waits for as long as the old settings are lent.
+	case len(l.joined) == 0:
+	case n < 97:
+		l.replay(l.joined[l.random.IntN(len(l.joined))])
+	default:
+		last := l.joined[len(l.joined)-1]
+		if err := l.SendNow(l.ctx, acme, l.id, last); !errors.Is(err, ErrNotPending) {
+			require.NoError(l.t, err)
+		}
+	}
+}
+
+func TestAnOrderedEndpointKeepsItsOrder(t *testing.T) {
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			onEach(t, func(t *testing.T, from source) { runLine(t, from, seed) })
+		})
+	}
+}
+
+func runLine(t *testing.T, from source, seed uint64) {
+	skipSlowRace(t, from)
+	c := Config{
+		Deliveries: noLimit.Deliveries, Saves: noLimit.Deliveries, Resends: noLimit.Deliveries,
+		Schedule: steps(time.Second, time.Minute),
+	}
+	c.Deliver.FinalStatuses = []int{http.StatusUnauthorized}
+	l := &line{
+		rig: newRig(t, from, c), to: newReceiver(t), ordered: true,
+		random: rand.New(rand.NewPCG(seed, 1)), failures: rand.New(rand.NewPCG(seed, 2)),
+		before: map[string][]string{}, accepted: map[string]bool{},
+	}
+	l.to.handle(l.receive)
+	l.id, _ = l.add(Settings{URL: l.to.url, Ordered: true})
+	for range 400 {
+		l.step()
+	}
+	for len(l.open) > 0 {
+		l.commitPublish()
+	}
+	l.mu.Lock()
+	l.inOrder = l.ordered
+	l.mu.Unlock()
+	for rounds := 0; l.inStatus(Pending) > 0; rounds++ {
+		require.Less(t, rounds, 200, "a message is stranded")
+		l.after(time.Hour)
+	}
+	assert.Subset(t, l.to.ids(), l.joined)
+	assert.Greater(t, l.checks, 10)
+}
+
+func TestAStuckOrderedEndpointDelaysNoOther(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		r, stuck, healthy := newRig(t, from, Config{Schedule: steps(time.Hour)}), newReceiver(t), newReceiver(t)
+		id, _ := r.add(Settings{URL: stuck.url, Ordered: true})
+		r.add(Settings{URL: healthy.url, Ordered: true})
+		stuck.respond(http.StatusInternalServerError)
+		ids := []string{r.sendOne(paid), r.sendOne(paid), r.sendOne(paid)}
+		assert.Equal(t, ids, healthy.ids())
+		assert.Equal(t, ids[:1], stuck.ids())
+		assert.Equal(t, Backlog{acme, id, 3, r.now(), WaitRetry, r.now().Add(time.Hour)}, r.backlog(id))
+
+		require.NoError(t, r.SendNow(r.ctx, acme, id, ids[2]))
+		r.drain() // The first fails for good, and then the second waits for its retry.
+		assert.Equal(t, []string{ids[0], ids[0], ids[1]}, stuck.ids())
+		require.NoError(t, r.Replay(r.ctx, acme, id, ids[0]))
+		ids = append(ids, r.sendOne(paid))
+		stuck.respond(http.StatusOK)
+		r.after(time.Hour)
+		assert.Equal(t, []string{ids[1], ids[2], ids[0], ids[3]}, stuck.ids()[3:])
+	})
+}
+
+func TestInstancesSendToAnOrderedEndpointOneRequestAtATime(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		c := Config{now: time.Now, Deliveries: noLimit.Deliveries, Schedule: steps(time.Second), Workers: 1}
+		r, other, to := newRig(t, from, c), newRig(t, from, c), newReceiver(t)
+		var running, most, requests atomic.Int64
+		to.handle(func(w http.ResponseWriter, _ *http.Request) {
+			most.Store(max(most.Load(), running.Add(1)))
+			defer running.Add(-1)
+			if requests.Add(1) == 7 {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		r.add(Settings{URL: to.url, Ordered: true})
+		r.start()
+		other.start()
+		var ids []string
+		for range 10 {
+			ids = append(ids, r.publishMany(acme, 15, paid)...)
+		}
+		waitFor(t, "every message", func() bool { return r.inStatus(Delivered) == len(ids) })
+		assert.Equal(t, ids, slices.Compact(to.ids()))
+		assert.EqualValues(t, 1, most.Load())
+	})
+}

@@ -1,0 +1,231 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/deliver"
+	"github.com/stdwebhook/stdwebhook/internal/trait"
+)
+
+// Settings are what is chosen for one endpoint. Only URL is required.
+type Settings struct {
+	URL string
+	// EventTypes lists up to 100 types to send, and empty means all. "invoice.*" matches every type that starts
+	// with "invoice.", and "*" matches all.
+	EventTypes []string
+	// Headers follow the rules of [deliver.Endpoint]. Their values are encrypted and never returned. In an update,
+	// nil keeps the stored ones, and any other map replaces them all.
+	Headers http.Header
+	// Schedule is this endpoint's retries. The zero value is the Config's.
+	Schedule deliver.Schedule
+	// Rate is this endpoint's attempts. The zero value is Config.Deliveries. It has no cap, so check one that a
+	// customer chooses.
+	Rate Rate
+	// Verify keeps the endpoint disabled until it passes [Outbox.VerifyEndpoint], and again after each change of URL.
+	Verify bool
+	// Ordered sends one request at a time. If one publish commits before another begins, or comes earlier in the same
+	// transaction, its message is delivered or has failed for good before the other is first sent. So one message that
+	// is retried holds up the rest. After a crash the receiver may get a run of messages again, in order.
+	Ordered bool
+
+	// Description is up to 1,024 characters. It and Metadata are plain text that is never sent.
+	Description string
+	// Metadata has the limits of Event.Metadata. A customer may see it, so it must hold no secret and grant nothing.
+	Metadata map[string]string
+
+	// Secret imports a key that the receiver already has, such as one from another sender. It is for
+	// [Outbox.CreateEndpoint] only, and is never returned. Read it with Config.Scheme's ParseKeys.
+	Secret stdwebhook.Secret `json:",omitzero"`
+	// Ed25519 gives the endpoint a key pair instead of a shared secret, and is implied by an imported whsk_ key. The
+	// receiver needs the public key and, for the label v2a, the endpoint's id. An update cannot change it.
+	Ed25519 bool
+	// V1a makes an Ed25519 key sign under the older label v1a too, for receivers that know only that.
+	V1a bool
+}
+
+// clone returns a copy that shares nothing with s.
+func (s Settings) clone() Settings {
+	s.EventTypes, s.Schedule.Waits = slices.Clone(s.EventTypes), slices.Clone(s.Schedule.Waits)
+	s.Headers, s.Metadata = s.Headers.Clone(), maps.Clone(s.Metadata)
+	return s
+}
+
+// UpdateEndpoint replaces an endpoint's settings, for unsent messages too. If the endpoint has headers, a new URL
+// needs s.Headers, since whoever chose that URL would otherwise learn their values. To change only some settings, use
+// [Outbox.EditEndpoint], since reading them first and then calling this can undo another's change.
+func (o *Outbox) UpdateEndpoint(ctx context.Context, account, id string, s Settings) (Endpoint, error) {
+	return o.EditEndpoint(ctx, account, id, func(stored *Settings) error {
+		*stored = s
+		return nil
+	})
+}
+
+var errEditedMeanwhile = errors.New("outbox: the endpoint was edited meanwhile")
+
+// EditEndpoint lets edit change an endpoint's settings, and stores them by the rules of [Outbox.UpdateEndpoint]. If
+// another change gets in first, it calls edit again with the new settings, so none is lost. An error from edit is
+// returned, and changes nothing. Settings.Metadata is never nil here, and Settings.Headers always starts so.
+func (o *Outbox) EditEndpoint(ctx context.Context, account, id string, edit func(*Settings) error) (Endpoint, error) {
+	if edit == nil {
+		return Endpoint{}, invalid("the edit function is nil")
+	}
+	countSave := sync.OnceValue(func() error { return o.countSave(ctx, account) })
+	for {
+		before, err := o.db.loadEndpoint(ctx, account, id)
+		if err != nil {
+			return Endpoint{}, err
+		}
+		s := before.clone()
+		if s.Metadata == nil {
+			s.Metadata = map[string]string{}
+		}
+		if err := edit(&s); err != nil {
+			return Endpoint{}, err
+		}
+		if s.Secret.Fingerprint() != "" {
+			return Endpoint{}, invalid("a secret can be imported only when an endpoint is created")
+		}
+		if err := o.checkSettings(ctx, account, &s, countSave); err != nil {
+			return Endpoint{}, err
+		}
+		if edited, err := o.replaceSettings(ctx, &before, s); !errors.Is(err, errEditedMeanwhile) {
+			return edited, err
+		}
+	}
+}
+
+// replaceSettings stores checked settings, unless the endpoint's are no longer those of before.
+func (o *Outbox) replaceSettings(ctx context.Context, before *endpointRow, s Settings) (edited Endpoint, err error) {
+	err = o.changeEndpoint(ctx, before.account, before.ID, func(tx session, e *endpointRow) error {
+		if toJSON(e.Settings) != toJSON(before.Settings) || e.sealedHeaders != before.sealedHeaders {
+			return errEditedMeanwhile
+		}
+		oldSpan := o.rateOf(e).Per
+		if err := o.apply(e, s); err != nil {
+			return err
+		}
+		// The attempts already made count against a new rate too, for its span.
+		if shift := o.rateOf(e).Per - oldSpan; shift != 0 {
+			err := tx.do(ctx, `UPDATE webhook_rate_uses SET expires_at = expires_at + $2 WHERE bucket = $1`,
+				deliveriesBucket(e.ID), shift.Microseconds())
+			if err != nil {
+				return err
+			}
+		}
+		edited = o.view(e)
+		if err := e.save(ctx, tx); err != nil {
+			return err
+		}
+		return o.wake(ctx, tx, e.ID)
+	})
+	if err != nil {
+		return Endpoint{}, err
+	}
+	return edited, nil
+}
+
+// apply puts checked settings in e. It opens nothing sealed, so it still works after a master secret is lost.
+func (o *Outbox) apply(e *endpointRow, s Settings) error {
+	moved := s.URL != e.URL
+	switch {
+	case s.Ed25519 && !e.Ed25519:
+		return invalid("an endpoint's kind of key cannot change; create another endpoint")
+	case s.V1a && (!e.Ed25519 || !trait.IsStandard(o.config.Scheme)):
+		return invalid("V1a needs an Ed25519 key and the standard or svix scheme")
+	case s.Verify && !trait.IsStandard(o.config.Scheme):
+		return errCannotVerify
+	case s.Headers == nil && moved && len(e.HeaderNames) > 0:
+		return invalid("with a new URL, give the headers again, or an empty map to remove them")
+	case s.Headers != nil:
+		if err := o.sealHeaders(e, s.Headers); err != nil {
+			return err
+		}
+	}
+	if moved {
+		e.Health, e.slowdowns = deliver.Health{}, 0
+	}
+	// Only an overloaded endpoint asked for its pause. The next turn finds out whether any other still applies.
+	if now := o.now(); e.pausedUntil.After(now) && (moved || e.pauseReason != WaitSlowed) {
+		e.pausedUntil = now
+	}
+	e.unverified = s.Verify && (e.unverified || moved || !e.Verify)
+	if e.unverified && e.Disabled == "" {
+		e.Disabled = DisabledUnverified
+	} else if !e.unverified && e.Disabled == DisabledUnverified {
+		e.enable()
+	}
+	s.Headers, s.Secret, s.Ed25519 = nil, stdwebhook.Secret{}, e.Ed25519
+	e.Settings = s
+	return nil
+}
+
+const maxEventTypes = 100
+
+// checkSettings checks s and replaces its parts with tidy copies. It looks up a name, so it runs outside any
+// transaction, and a save that the lookup then refuses still counts against the quota.
+func (o *Outbox) checkSettings(ctx context.Context, account string, s *Settings, countSave func() error) error {
+	if err := errors.Join(checkDescription(s.Description), checkMetadata(s.Metadata)); err != nil {
+		return err
+	}
+	*s = s.clone()
+	if s.URL = strings.TrimSpace(s.URL); len(s.Metadata) == 0 {
+		s.Metadata = nil
+	}
+	if len(s.EventTypes) > maxEventTypes {
+		return invalid("the filter holds more than %d event types", maxEventTypes)
+	}
+	for i, eventType := range s.EventTypes {
+		s.EventTypes[i] = strings.TrimSpace(eventType)
+		if err := checkFilter(s.EventTypes[i]); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(checkAccount(account), checkText("the URL", s.URL, maxURLBytes)); err != nil {
+		return err
+	}
+	// The receiver would check the signature against another text.
+	if trait.SignsURL(o.config.Scheme) && strings.Contains(s.URL, " ") {
+		return invalid("the URL has a space; write it as %%20")
+	}
+	if err := s.Schedule.Check(); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if err := s.Rate.check(); err != nil && s.Rate != (Rate{}) {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if given := s.Headers; given != nil {
+		s.Headers = http.Header{}
+		for name, values := range given {
+			name = http.CanonicalHeaderKey(name)
+			s.Headers[name] = append(s.Headers[name], values...)
+		}
+	}
+	if err := countSave(); err != nil {
+		return err
+	}
+	return o.client.CheckEndpoint(ctx, deliver.Endpoint{URL: s.URL, Signer: o.checker, Headers: s.Headers})
+}
+
+func (o *Outbox) countSave(ctx context.Context, account string) error {
+	return o.db.transact(ctx, func(tx session) error { return o.spend(ctx, tx, quotaSaves, account, o.config.Saves) })
+}
+
+// checkFilter refuses a pattern that would silently match nothing.
+func checkFilter(eventType string) error {
+	if err := checkText("an event type", eventType, maxNameBytes); err != nil {
+		return err
+	}
+	if eventType == ".*" || eventType != "*" && strings.Contains(strings.TrimSuffix(eventType, ".*"), "*") {
+		return invalid(`the filter %q has a misplaced *; it may stand alone, or after a name as in "invoice.*"`,
+			eventType)
+	}
+	return nil
+}
