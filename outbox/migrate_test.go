@@ -3,12 +3,14 @@
 package outbox
 
 import (
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,6 +44,8 @@ var (
 	version1Rows string
 	//go:embed testdata/version1_more.sql
 	version1More string
+	//go:embed testdata/version2.sql
+	version2Rows string
 )
 
 func unmigrated(t *testing.T, from source, c Config) *Outbox {
@@ -121,6 +125,54 @@ func TestVersion1DataStillWorks(t *testing.T) {
 		clock.advance(time.Hour)
 		waitFor(t, "the retry", func() bool { return r.inStatus(Pending) == 0 })
 		assert.Equal(t, 5, r.message("ep_1", "msg_later").Attempts)
+	})
+}
+
+func TestVersion2DataStillWorks(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		to, clock, old := newReceiver(t), newClock(), unmigrated(t, from, Config{})
+		require.NoError(t, old.db.migrateRiver(t.Context()))
+		require.NoError(t, old.migrate(t.Context(), migrations[:2]))
+		require.NoError(t, old.db.do(t.Context(), version2Rows))
+		require.NoError(t, old.db.do(t.Context(), `UPDATE webhook_endpoints SET url = $1`, to.url))
+
+		var failed, disabled atomic.Value
+		clock.micros.Store(1798581970000000) // This is a moment after the kill.
+		r := newRig(t, from, Config{
+			now: clock.now, PollInterval: 10 * time.Millisecond,
+			OnFailed:   func(_ context.Context, _ string, m Message) error { failed.Store(m.ID); return nil },
+			OnDisabled: func(_ context.Context, account string, _ Endpoint) error { disabled.Store(account); return nil },
+		})
+		// Each step ends a wait of the old instance's: for a job, a hold, a retry and a pause, and a rate.
+		var sent []string
+		for _, step := range []struct {
+			wait time.Duration
+			ids  []string
+		}{
+			{0, []string{"overdue", "queued"}},
+			{15 * time.Minute, []string{"held"}},
+			{30 * time.Minute, []string{"retry", "paused", "behind_pause"}},
+			{30 * time.Minute, []string{"behind_rate"}},
+		} {
+			clock.advance(step.wait)
+			r.drain()
+			sent = append(sent, step.ids...)
+			require.ElementsMatch(t, sent, to.ids())
+		}
+		assert.Zero(t, r.inStatus(Pending))
+		assert.Equal(t, 2, r.count(`SELECT attempts FROM webhook_deliveries WHERE message_id = 'retry'`))
+		r.assertSentAsReleased(to.requests())
+
+		r.start()
+		waitFor(t, "the jobs and the hooks", func() bool {
+			return r.count(`SELECT COUNT(*) FROM river_job WHERE state = 'available'`) == 0 &&
+				r.count(`SELECT COUNT(*) FROM webhook_notices`) == 0
+		})
+		require.NoError(t, r.stop())
+		assert.Zero(t, r.count(`SELECT COUNT(*) FROM river_job WHERE state IN ('retryable', 'discarded')`))
+		assert.Equal(t, "failed", failed.Load())
+		assert.Equal(t, "gone", disabled.Load())
+		assert.Len(t, to.ids(), len(sent))
 	})
 }
 
