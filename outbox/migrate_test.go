@@ -141,7 +141,7 @@ func TestVersion2DataStillWorks(t *testing.T) {
 		r := newRig(t, from, Config{
 			now: clock.now, PollInterval: 10 * time.Millisecond,
 			OnFailed:   func(_ context.Context, _ string, m Message) error { failed.Store(m.ID); return nil },
-			OnDisabled: func(_ context.Context, account string, _ Endpoint) error { disabled.Store(account); return nil },
+			OnDisabled: func(_ context.Context, name string, _ Endpoint) error { disabled.Store(name); return nil },
 		})
 		// Each step ends a wait of the old instance's: for a job, a hold, a retry and a pause, and a rate.
 		var sent []string
