@@ -44,6 +44,10 @@ type engine struct {
 	unclaimed  atomic.Bool
 	nextFold   time.Time // nextFold is the dispatcher's alone.
 
+	// lastWindow is the latest window of any turn, which the next one starts with. A turn that must yield loads only
+	// one batch, so a database that uses up the shortest window would otherwise keep every such turn from sending.
+	lastWindow atomic.Int64
+
 	loops, serving sync.WaitGroup
 	mu             sync.Mutex
 	turns          map[string]*turn // turns is keyed by endpoint id.

@@ -34,10 +34,11 @@ type turn struct {
 
 func (g *engine) newTurn(endpointID string) *turn {
 	t := &turn{
-		engine: g, began: time.Now(), nudge: make(chan struct{}, 1), window: startWindow,
+		engine: g, began: time.Now(), nudge: make(chan struct{}, 1),
 		running: map[int64]*outgoing{}, ended: make(chan *outgoing),
 	}
 	t.endpoint = &endpointRow{Endpoint: Endpoint{ID: endpointID}}
+	t.window = max(startWindow, time.Duration(g.lastWindow.Load()))
 	return t
 }
 
@@ -94,6 +95,7 @@ func (t *turn) accept(c *checkpoint) {
 	t.plan, t.launched, t.halted = c.plan, 0, false
 	if len(t.batch) > 0 {
 		t.window = t.nextWindow(t.window, t.loan)
+		t.lastWindow.Store(int64(t.window))
 		t.openLoan(&t.loan, before)
 	}
 	c.verdict.log(t.lasting, t.config.Logger, t.endpoint)
