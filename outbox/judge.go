@@ -16,6 +16,9 @@ const (
 	maxPause = time.Minute
 	// senderPause is the first pause after a failure of the sender's own, such as a key that does not open.
 	senderPause = 3 * time.Second
+	// lastingTrouble is how many such pauses in a row fail an endpoint's other messages that are past Retention too.
+	// A moment's failure must not end a backlog that was just recovered, or that a rate has held back.
+	lastingTrouble = 6
 )
 
 // A verdict is what a turn's results come to. Working one out changes only the visit, so it can be done again.
@@ -79,7 +82,7 @@ func (g *engine) judge(v *visit, now time.Time) (verdict verdict) {
 		switch {
 		case m.trouble != nil:
 			verdict.trouble, after = m.trouble, g.putOff(m.Message, e, now)
-			v.plan.expired = v.plan.expired || after.Status == Failed
+			v.plan.expired = v.plan.expired || after.Status == Failed && e.slowdowns >= lastingTrouble
 		case m.result.Outcome == "": // It was cut short or never started, and does not count.
 			continue
 		default:
