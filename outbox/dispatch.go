@@ -81,6 +81,9 @@ func (g *engine) dueEndpoints(ctx context.Context) ([]string, error) {
 
 // nudgeTurns tells the turns that are waiting for a slow response when their endpoints have come due again.
 func (g *engine) nudgeTurns(ctx context.Context) error {
+	if g.mustYield() {
+		return nil // No turn would load more.
+	}
 	g.mu.Lock()
 	waiting := maps.Clone(g.turns)
 	g.mu.Unlock()
@@ -89,8 +92,8 @@ func (g *engine) nudgeTurns(ctx context.Context) error {
 		return nil
 	}
 	ids, err := queryAll(ctx, g.db.session, scanValue[string], `
-		SELECT value FROM {texts}(CAST($1 AS {json})) t
-		WHERE (SELECT due_at FROM webhook_endpoints WHERE id = t.value) BETWEEN 1 AND $2`,
+		SELECT id FROM webhook_endpoints
+		WHERE id {in list}(SELECT value FROM {texts}(CAST($1 AS {json}))){end list} AND due_at + 0 BETWEEN 1 AND $2`,
 		toJSON(slices.Collect(maps.Keys(waiting))), micros(g.now()))
 	for _, id := range ids {
 		poke(waiting[id].nudge)
