@@ -5,7 +5,8 @@
 // A new case is therefore marked until someone decides otherwise.
 const verify = [
   // The right signature, spelled another way or made with another reading of the same secret.
-  /\/(upper-case-hex|key-decoded|encoded-secret|signature-s-plus-order)$/,
+  /\/(upper-case-hex|key-decoded|encoded-secret|signature-s-plus-order|signature-extended)$/,
+  /^list\/(no-label|label-v1a|text-before|text-after)$/,
   /^list\/(hex|upper-case-label|unpadded|spare-bits|url-safe|junk-after-comma|two-final-commas)$/,
   /^key\/signed-with-(base64-)?text$/,
   // A signed timestamp that is fresh, or nearly so, however it is spelled.

@@ -1,5 +1,6 @@
 // The cases of sign.json. SPDX-License-Identifier: 0BSD
 import { createHash } from "node:crypto";
+import { FRAGILE, UTF8_BODY } from "./bodies.mjs";
 import { RECOMMENDED, REQUIRED, requires, secretFields } from "./format.mjs";
 import {
   ENDPOINT, ID, KEY, NOW, OLD, PAIR, RAW, RAW_OLD, SCHEMES,
@@ -50,7 +51,12 @@ for (const length of [55, 56, 63, 64, 65, 119, 120, 128]) {
   const body = JSON.stringify("x".repeat(length - `${ID}.${NOW}.`.length - 2));
   add(`body/signed-length-${length}`, REQUIRED, `${length} signed bytes, around SHA-256's padding and block boundaries.`, { body });
 }
-add("body/utf8", REQUIRED, "The body is signed as its UTF-8 bytes.", { body: '{"name":"Zoë 日本 🙂"}' });
+for (const [scheme, s] of Object.entries(SCHEMES)) {
+  const group = scheme === "standard" ? "body" : scheme;
+  for (const [name, body, comment] of [["utf8", UTF8_BODY, "The body is signed as its UTF-8 bytes."], ...FRAGILE]) {
+    add(`${group}/${name}`, REQUIRED, comment, { scheme, secrets: [s.raw ? RAW : KEY], body });
+  }
+}
 add("key/24-bytes", REQUIRED, "The specification's shortest key.", { secrets: [shared("length", 24)] });
 add("key/64-bytes", REQUIRED, "The specification's longest key.", { secrets: [shared("length", 64)] });
 add("key/raw", RECOMMENDED, "Standard headers with a raw key.", { secrets: [RAW] });

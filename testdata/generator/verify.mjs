@@ -1,5 +1,6 @@
 // The cases of verify.json. Each result is stated here, not computed by a verifier.
 // SPDX-License-Identifier: 0BSD
+import { ALTERED, FRAGILE, UTF8_BODY } from "./bodies.mjs";
 import { RECOMMENDED, REQUIRED, requires, secretFields } from "./format.mjs";
 import {
   BODY, ENDPOINT, ID, KEY, NOW, OLD, PAIR, RAW, RAW_OLD, SCHEMES,
@@ -26,7 +27,7 @@ function add(name, level, result, comment, { secrets, signers, signedAs, list, e
   const hasKey = result !== "invalid_secret";
   cases.push({
     name, comment, level,
-    requires: requires({ ...m, secrets, lines }, needs),
+    requires: requires({ ...m, secrets, lines, result }, needs),
     scheme: m.scheme, secrets: secrets.map(secretFields), endpoint_id: m.endpoint, v1a: m.v1a,
     headers: lines, body_base64: base64(m.body), now, result,
     key_hex: hasKey ? secrets[0].key.toString("hex") : undefined,
@@ -55,7 +56,7 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
   const [key, old] = s.raw ? [RAW, RAW_OLD] : [KEY, OLD];
   const signature = (change) => ({ list: rewrite(s.label, s.encoding, change) });
   put("valid", REQUIRED, "valid", "An ordinary delivery.");
-  put("utf8-body", REQUIRED, "valid", "The body is signed as its UTF-8 bytes.", { body: '{"name":"Zoë 日本 🙂"}' });
+  put("utf8-body", REQUIRED, "valid", "The body is signed as its UTF-8 bytes.", { body: UTF8_BODY });
   put("body-changed", REQUIRED, "no_match", "One digit of the body differs from what was signed.", { body: BODY.replace("4200", "4201"), signedAs: { body: BODY } });
   put("wrong-secret", REQUIRED, "no_match", "Signed with another secret.", { signers: [old] });
   put("signature-first-byte", REQUIRED, "no_match", "One bit of the first byte is wrong.", signature(flip(0)));
@@ -65,7 +66,7 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
   put("signature-extended", REQUIRED, "no_match", "The right signature and one more byte.", signature((b) => bytes(b, [0])));
   put("signature-empty", REQUIRED, s.label ? "no_match" : "missing_header", "An empty signature is a prefix of every signature.", { list: () => s.label });
   put("signature-missing", REQUIRED, "missing_header", "No signature header; a verifier that checks only when one is present accepts it.", { edit: without(s.signature) });
-  put("empty-key", scheme === "standard" ? REQUIRED : RECOMMENDED, "invalid_secret", "An unset secret, and a signature under the empty key, which anyone can make.", { secrets: [s.raw ? raw("") : encoded(bytes())] });
+  put("empty-key", scheme === "standard" ? REQUIRED : RECOMMENDED, "invalid_secret", `${s.raw ? "The secret is empty" : "The secret is whsec_ with nothing after it"}, so the key is empty and anyone can make this signature.`, { secrets: [s.raw ? raw("") : encoded(bytes())] });
   put("second-secret-matches", RECOMMENDED, "valid", "The verifier holds two secrets and the older one signed.", { secrets: [key, old], signers: [old] });
   if (s.join) {
     put("rotation-new-first", REQUIRED, "valid", "Two signatures; the first matches.", { signers: [key, old] });
@@ -108,6 +109,11 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
 add("surfais/event-id-missing", RECOMMENDED, "valid", "The event id is not signed, so it is not needed.", { scheme: "surfais", edit: without("X-Surfais-Event-Id") });
 
 // Bodies.
+for (const scheme of Object.keys(SCHEMES)) {
+  const group = scheme === "standard" ? "body" : scheme;
+  for (const [name, body, comment] of FRAGILE) add(`${group}/${name}`, REQUIRED, "valid", comment, { scheme, body });
+  for (const [name, body, signed, comment] of ALTERED) add(`${group}/${name}`, REQUIRED, "no_match", comment, { scheme, body, signedAs: { body: signed } });
+}
 for (const length of [55, 56, 57, 63, 64, 65, 119, 120, 127, 128, 129]) {
   const body = JSON.stringify("x".repeat(length - `${ID}.${NOW}.`.length - 2));
   add(`body/signed-length-${length}`, REQUIRED, "valid", `${length} signed bytes, around SHA-256's padding and block boundaries.`, { body });
@@ -118,21 +124,15 @@ for (const [name, body, comment] of [
   ["nul", "a\0b", "A NUL byte does not end the body."],
   ["all-bytes", Array.from({ length: 256 }, (_, i) => i), "Decoding the body as text loses bytes."],
   ["byte-order-mark", "\ufeff" + BODY, "A byte order mark is part of the body."],
-  ["final-newline", BODY + "\n", "A final newline is part of the body."],
-  ["crlf-and-spaces", '{\r\n  "b" : 1.0,\r\n  "a" : "\\u00e9\\/"\r\n}', "Parsing and writing the JSON again would change it."],
   ["format-characters", '{"s":"%s %d $& $1 {0}"}', "Building the signed text with a template can change it."],
   ["starts-like-a-timestamp", `${NOW}.5`, "Digits and dots in the body mean nothing."],
-  ["decomposed-unicode", '{"name":"Zoe\u0308"}', "Unicode normalisation would change the bytes."],
-  ["20-kib", JSON.stringify("x".repeat(20478)), "A body of many blocks."],
+  ["20-kib", JSON.stringify({ data: "x".repeat(20469) }), "A body of many blocks."],
 ]) add(`body/${name}`, REQUIRED, "valid", comment, { body });
 for (const [name, body, signed, comment] of [
-  ["newline-added", BODY + "\n", BODY, "A verifier that trims accepts it."],
   ["byte-order-mark-added", "\ufeff" + BODY, BODY, "A text decoder that drops the mark accepts it."],
-  ["json-respaced", BODY.replaceAll(":", ": "), BODY, "A verifier that parses and writes the JSON again accepts it."],
   ["emptied", "", BODY, "The body is gone."],
   ["after-nul", "a\0c", "a\0b", "The change comes after a NUL byte."],
   ["invalid-utf8-swapped", [0x22, 0xff, 0x22], '"\ufffd"', "A lossy text decoder turns the received byte into the signed character."],
-  ["unicode-normalised", '"e\u0301"', '"\u00e9"', "Equal as text, different as bytes."],
 ]) add(`body/${name}`, REQUIRED, "no_match", comment, { body, signedAs: { body: signed } });
 
 // Timestamps.
@@ -151,6 +151,8 @@ for (const [name, level, ts, result, comment] of [
   ["milliseconds", REQUIRED, NOW + "000", "invalid_header", "Thirteen digits, read as seconds, are far in the future."],
   ["wraps-32-bits", REQUIRED, NOW + 2 ** 32, "too_new", "Cut to 32 bits it equals the clock."],
   ["wraps-64-bits", REQUIRED, BigInt(NOW) + 2n ** 64n, "invalid_header", "Cut to 64 bits it equals the clock."],
+  ["400-digits", REQUIRED, String(NOW).padEnd(400, "0"), "invalid_header", "Too large for an integer, a float or a date; the overflow must be a refusal, not a crash."],
+  ["age-overflows", REQUIRED, BigInt(NOW) - 2n ** 63n, "invalid_header", "The clock minus 2^63, correctly signed; in 64 bits the absolute value of its age is negative."],
   ["12-digits", REQUIRED, "999999999999", "too_new", "The longest timestamp that is well formed."],
   ["leading-zeros", RECOMMENDED, "00" + NOW, "valid", "The timestamp is hashed as received."],
   ["13-digits-with-zeros", RECOMMENDED, "000" + NOW, "invalid_header", "One digit over the limit."],
@@ -205,6 +207,10 @@ for (const [name, level, result, list, comment] of [
   ["hex", REQUIRED, "no_match", (e) => "v1," + Buffer.from(e.slice(3), "base64").toString("hex"), "The right bytes in hex."],
   ["case-swapped", REQUIRED, "no_match", (e) => "v1," + e.slice(3).toLowerCase(), "Base64 is case-sensitive."],
   ["not-base64", REQUIRED, "no_match", () => "v1," + "!".repeat(44), "A lenient decoder makes this empty."],
+  ["non-ascii", REQUIRED, "no_match", () => "v1,é", "A character that is not ASCII must be a refusal, not a crash in the decoder or the comparison."],
+  ["non-ascii-47-characters", REQUIRED, "no_match", () => BAD.slice(0, 43) + "é" + BAD.slice(44), "As many characters as a right entry but one more byte, which crashes a comparison that needs equal lengths."],
+  ["text-before", REQUIRED, "no_match", (e) => "junk" + e, "The label is junkv1; a verifier that searches the header for the right entry accepts it."],
+  ["text-after", REQUIRED, "no_match", (e) => e + "junk", "Text follows the right signature; a verifier that searches the header, or whose base64 decoder stops at the padding, accepts it."],
   ["header-empty", REQUIRED, "missing_header", () => "", "An empty list has no wrong entry, and no right one."],
   ["upper-case-label", RECOMMENDED, "no_match", (e) => "V" + e.slice(1), "Labels are case-sensitive."],
   ["unpadded", RECOMMENDED, "no_match", (e) => e.slice(0, -1), "Only the canonical encoding matches."],
@@ -251,6 +257,9 @@ for (const length of [16, 18, 24, 25, 63, 64, 65, 131]) {
 }
 add("key/15-bytes", RECOMMENDED, "invalid_secret", "A placeholder or a cut-off paste.", { secrets: [shared("length", 15)] });
 add("key/nul-and-high-bytes", REQUIRED, "valid", "The decoded key is bytes, not text.", { secrets: [encoded(bytes([0, 0xff, 0x80, 0], derive("nul", 28)))] });
+add("key/starts-like-prefix", REQUIRED, "valid", "The base64 starts with the letters of whsec_; remove the prefix once, not as a set of characters (lstrip, TrimLeft).", {
+  secrets: [encoded(Buffer.from("whsec" + base64(derive("prefix")).slice(5), "base64"))],
+});
 add("key/empty-text", REQUIRED, "invalid_secret", "An unset variable, and a signature under the empty key.", { secrets: [{ ...encoded(bytes()), text: "" }] });
 add("key/decodes-to-nothing", REQUIRED, "invalid_secret", "A decoder that skips bad characters makes this the empty key.", { secrets: [{ ...encoded(bytes()), text: "whsec_" + "*".repeat(32) }] });
 add("key/all-zero", RECOMMENDED, "invalid_secret", "HMAC treats it as the empty key.", { secrets: [encoded(Buffer.alloc(32))] });
