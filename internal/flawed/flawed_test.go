@@ -2,6 +2,7 @@ package flawed
 
 import (
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -20,7 +21,9 @@ type vector struct {
 	Now     int64                   `json:"now"`
 	Result  string                  `json:"result"`
 
-	SignedWith *signedWith `json:"signed_with"`
+	Level, Scheme, ID string
+	Requires          []string
+	SignedWith        *signedWith `json:"signed_with"`
 }
 
 type signedWith struct {
@@ -38,7 +41,12 @@ func (c vector) header() map[string]string {
 
 func load(t *testing.T) []vector {
 	t.Helper()
-	data, err := os.ReadFile("../../testdata/standard-v1.json")
+	return loadFile(t, "standard-v1.json")
+}
+
+func loadFile(t *testing.T, name string) []vector {
+	t.Helper()
+	data, err := fs.ReadFile(os.DirFS("../../testdata"), name)
 	require.NoError(t, err)
 	var file struct{ Cases []vector }
 	require.NoError(t, json.Unmarshal(data, &file))
@@ -46,7 +54,7 @@ func load(t *testing.T) []vector {
 	return file.Cases
 }
 
-// failures returns the names of the cases that v gets wrong.
+// failures returns the names of the cases that v gets wrong or crashes on.
 func (v verifier) failures(cases []vector) (names []string) {
 	for _, c := range cases {
 		h := c.header()
@@ -54,11 +62,21 @@ func (v verifier) failures(cases []vector) (names []string) {
 			secret: c.Secrets[0].Text, body: string(c.Body), now: c.Now,
 			id: h["webhook-id"], timestamp: h["webhook-timestamp"], signatures: h["webhook-signature"],
 		}
-		if v.accepts(r) != (c.Result == "valid") {
+		if !v.gives(r, c.Result == "valid") {
 			names = append(names, c.Name)
 		}
 	}
 	return names
+}
+
+// gives reports whether v returns want for r, without crashing.
+func (v verifier) gives(r request, want bool) bool {
+	defer func() {
+		if cause := recover(); cause != nil && cause != (crash{}) {
+			panic(cause)
+		}
+	}()
+	return v.accepts(r) == want
 }
 
 func TestPlainVerifierPasses(t *testing.T) {

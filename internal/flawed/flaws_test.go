@@ -94,8 +94,8 @@ var flaws = map[string]flaw{
 	"JSON parsed and rewritten": body(rewrite),
 	"body read as Latin-1":      body(latin1),
 	"body read as ASCII":        body(func(text string) string { return notASCII.ReplaceAllString(text, "?") }),
-	"Unicode composed (NFC)":    body(strings.NewReplacer("e\u0301", "é", "e\u0308", "ë").Replace),
-	"Unicode decomposed (NFD)":  body(strings.NewReplacer("é", "e\u0301", "ë", "e\u0308").Replace),
+	"Unicode composed (NFC)":    body(compose),
+	"Unicode decomposed (NFD)":  body(decompose),
 	"CRLF turned into LF":       body(strings.NewReplacer("\r\n", "\n").Replace),
 	"body used as a template":   body(strings.NewReplacer("$&", "{body}").Replace),
 	"body cut at 16 KiB":        body(func(text string) string { return first(text, 16<<10) }),
@@ -183,6 +183,9 @@ var (
 	notBase64  = regexp.MustCompile(`[^A-Za-z0-9+/=]`)
 	notASCII   = regexp.MustCompile(`[^[:ascii:]]`)
 	jsonString = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+	compose   = strings.NewReplacer("e\u0301", "é", "e\u0308", "ë").Replace
+	decompose = strings.NewReplacer("é", "e\u0301", "ë", "e\u0308").Replace
 )
 
 // lenientSecret checks the text for emptiness instead of the key, and then skips bad characters.

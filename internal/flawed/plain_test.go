@@ -17,6 +17,7 @@ type request struct {
 
 // A verifier is split into steps so that a flaw can replace exactly one.
 type verifier struct {
+	unprefixed   func(secret string) string
 	decodeSecret func(text string) (string, error)
 	usable       func(key string) bool
 	key          func(decoded string) string
@@ -35,6 +36,7 @@ type verifier struct {
 
 func plain() verifier {
 	return verifier{
+		unprefixed:   func(secret string) string { return strings.TrimPrefix(secret, "whsec_") },
 		decodeSecret: decoder(base64.StdEncoding),
 		usable:       func(key string) bool { return key != "" },
 		key:          unchanged,
@@ -53,7 +55,7 @@ func plain() verifier {
 }
 
 func (v verifier) accepts(r request) bool {
-	key, err := v.decodeSecret(strings.TrimPrefix(r.secret, "whsec_"))
+	key, err := v.decodeSecret(v.unprefixed(r.secret))
 	if err != nil || !v.usable(key) {
 		return false
 	}
