@@ -252,7 +252,7 @@ func TestEveryKeyRestoresByTheReleasedRule(t *testing.T) {
 	}
 }
 
-// This is the form that docs/storing-keys.md gives for storing a key as text.
+// This is the form that docs/secrets.md gives for storing a key as text.
 func TestBinaryKeysRoundTripAsBytes(t *testing.T) {
 	type stored struct{ Text []byte }
 	secret := must(stdwebhook.SecretFromBytes([]byte("\xff\xfe\x00" + testKey)))

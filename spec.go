@@ -61,7 +61,7 @@ type SchemeSpec struct {
 	Algorithm Algorithm `json:"algorithm,omitempty"`
 	// Key is how [Scheme.ParseKeys] reads a secret. For HMAC the default is [KeyText].
 	Key KeyFormat `json:"key,omitempty"`
-	// SignatureHeaders is nearly always one name. Verify reads them all, and Sign writes the first.
+	// SignatureHeaders has 1 to 20 names, and nearly always one. Verify reads them all, and Sign writes the first.
 	SignatureHeaders []string `json:"signature_headers"`
 	// Label comes before each signature, such as "v1=". Entries with other labels are skipped.
 	Label string `json:"label,omitempty"`
@@ -71,20 +71,22 @@ type SchemeSpec struct {
 	// Encoding is [EncodingHex] by default.
 	Encoding Encoding `json:"encoding,omitempty"`
 	// Signed is a template of {id}, {timestamp}, {url}, {body} and plain text, such as "{timestamp}.{body}".
+	// It has {body} exactly once.
 	Signed string `json:"signed"`
 	// IDHeader holds {id}. If Signed has no {id}, Sign still writes the header and Verify ignores it.
 	IDHeader string `json:"id_header,omitempty"`
-	// TimestampHeader holds {timestamp}, where that has a header of its own.
+	// TimestampHeader holds {timestamp}, where that has a header of its own. It must then be signed.
 	TimestampHeader string `json:"timestamp_header,omitempty"`
 	// TimestampLabel, such as "t=", starts the entry of the signature header that holds {timestamp}.
 	TimestampLabel string `json:"timestamp_label,omitempty"`
 	// TimestampFormat is [TimeSeconds] by default.
 	TimestampFormat TimeFormat `json:"timestamp_format,omitempty"`
 	// BodiesRepeat says that distinct events can share a body, even though a timestamp is signed. The body's
-	// hash then cannot identify an event; see [Scheme.HasDedupeKey].
+	// hash then cannot identify an event; see [Scheme.HasDedupeKey]. That is assumed where no timestamp is signed.
 	BodiesRepeat bool `json:"bodies_repeat,omitempty"`
 
 	// EventID, if set, returns the id inside a verified body, or "" if it has none; see [Scheme.DedupeKey].
+	// It must be unique to an event, since a wrong one drops messages.
 	EventID func(body []byte) string `json:"-"`
 	// Canonical, if set, returns what {url} and {body} stand for. It runs before the signature is known to be
 	// right, so it must bound its own cost, and it must not change body. Its url is empty unless Signed has

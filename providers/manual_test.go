@@ -47,10 +47,10 @@ func TestTheManualShowsTestedCode(t *testing.T) {
 	}
 }
 
-func TestTheManualExplainsEverySpecField(t *testing.T) {
+func TestTheManualNamesEverySpecField(t *testing.T) {
 	page := readText(t, schemesPage)
 	for field := range reflect.TypeFor[spec]().Fields() {
-		assert.True(t, strings.Contains(page, "\n| `"+field.Name+"` |"), field.Name)
+		assert.True(t, strings.Contains(page, "`"+field.Name+"`"), field.Name)
 	}
 }
 
@@ -59,8 +59,8 @@ func TestTheManualsTableIsCurrent(t *testing.T) {
 	before, rest, started := strings.Cut(readText(t, manual), start)
 	shown, after, ended := strings.Cut(rest, end)
 	require.True(t, started && ended, "the table's markers are missing")
-	table := "\n| Name | Algorithm | Signed | Replayable | Batch | Duplicate key | Event type | Evidence |\n" +
-		strings.Repeat("| --- ", 8) + "|\n"
+	table := "\n| Name | Signed | Replayable | Duplicate key | Event type | Evidence |\n" +
+		strings.Repeat("| --- ", 6) + "|\n"
 	for _, p := range All() {
 		table += row(p.def)
 	}
@@ -77,18 +77,20 @@ func row(e *entry) string {
 	if s.Name() != e.name {
 		signed = "as `" + s.Name() + "`"
 	}
+	if algorithm := s.Spec().Algorithm; algorithm != stdwebhook.HMACSHA256 {
+		signed += ", " + string(algorithm)
+	}
 	d, replay := defaults[e.name], "no limit"
 	if tolerance := cmp.Or(d.tolerance, stdwebhook.DefaultTolerance); tolerance%time.Hour == 0 {
 		replay = fmt.Sprint(tolerance.Hours(), " hours")
 	} else if s.SignsTimestamp() {
 		replay = fmt.Sprint(tolerance.Minutes(), " minutes")
 	}
-	split := ""
-	if d.batch != nil {
-		split = "array"
-		if d.batch.array != "" {
-			split = "`" + d.batch.array + "`"
-		}
+	key := keyColumn(e)
+	if d.batch != nil && d.batch.array != "" {
+		key += "; batch in `" + d.batch.array + "`"
+	} else if d.batch != nil {
+		key += "; batch is an array"
 	}
 	var sources []string
 	if e.eventType != "" {
@@ -106,8 +108,7 @@ func row(e *entry) string {
 	}
 	eventType := cmp.Or(strings.Join(sources, ", else "), "its name")
 	shown := map[evidence]string{0: "docs only", sdk: "SDK", published: "published", sdk | published: "SDK, published"}
-	return fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s | %s |\n",
-		e.name, s.Spec().Algorithm, signed, replay, split, keyColumn(e), eventType, shown[e.evidence])
+	return fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s |\n", e.name, signed, replay, key, eventType, shown[e.evidence])
 }
 
 func keyColumn(e *entry) string {

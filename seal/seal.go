@@ -6,7 +6,7 @@
 // another endpoint does not open. It does not stop someone who can write to the
 // database from putting back an older text of the same context.
 //
-// The format is in docs/storing-keys.md. Every later release opens it.
+// The format is in docs/secrets.md. Every later release opens it.
 package seal
 
 import (

@@ -48,7 +48,7 @@ func decodeSpec(data []byte) (spec stdwebhook.SchemeSpec, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&spec); err != nil {
-		return spec, fmt.Errorf("%w; docs/command.md lists the fields", err)
+		return spec, fmt.Errorf("%w; docs/custom-schemes.md describes the fields", err)
 	}
 	return spec, nil
 }

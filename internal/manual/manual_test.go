@@ -62,10 +62,7 @@ func TestTheManualsJSONDescribesAScheme(t *testing.T) {
 }
 
 // manualPages are the pages whose code is in recipes_test.go. Other packages check the other pages.
-var manualPages = []string{
-	"secrets", "rotation", "storing-keys", "verifying", "sending", "address-guard", "endpoint-verification",
-	"migrating", "upgrading", "security",
-}
+var manualPages = []string{"secrets", "verifying", "sending", "migrating", "upgrading", "security"}
 
 var (
 	goBlock     = regexp.MustCompile("(?ms)^```go\n(.*?)^```$")
@@ -93,7 +90,7 @@ func goBlocks(t *testing.T, path string) (blocks []string) {
 }
 
 func TestTheManualShowsTheRecipes(t *testing.T) {
-	blocks := goBlocks(t, "README.md")[2:] // The first two are whole programs, which readme_test.go runs.
+	blocks := goBlocks(t, "README.md")[1:] // The first is a whole program, which readme_test.go runs.
 	for _, page := range manualPages {
 		blocks = append(blocks, goBlocks(t, "docs/"+page+".md")...)
 	}

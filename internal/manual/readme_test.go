@@ -1,22 +1,21 @@
 package manual_test
 
 import (
-	"bufio"
-	"io"
+	"context"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stdwebhook/stdwebhook"
+	"github.com/stdwebhook/stdwebhook/deliver"
 )
 
 // buildProgram compiles source after replacing each old text, which must occur once, with its new one.
@@ -35,39 +34,39 @@ func buildProgram(t *testing.T, source string, replacements map[string]string) *
 	return exec.CommandContext(t.Context(), program) //nolint:gosec // The test has just built it.
 }
 
-// A proxy loses the receiver's first response, so the sender retries, and the receiver must see a duplicate.
-func TestTheREADMESenderReachesTheREADMEReceiver(t *testing.T) {
-	t.Setenv("STDWEBHOOK_SECRET", stdwebhook.GenerateSecret().Reveal())
-	blocks := goBlocks(t, "README.md")
-	receiver := buildProgram(t, blocks[0], map[string]string{"localhost:8080": "127.0.0.1:0"})
-	output := bufio.NewReader(must(receiver.StdoutPipe()))
-	require.NoError(t, receiver.Start())
-	t.Cleanup(func() { _ = receiver.Wait() }) // The test's context has ended by then, which kills it.
-	address, found := strings.CutPrefix(strings.TrimSpace(must(output.ReadString('\n'))), "listening on ")
-	require.True(t, found, address)
+func TestTheREADMEProgramSignsAndVerifies(t *testing.T) {
+	out, err := buildProgram(t, goBlocks(t, "README.md")[0], nil).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Equal(t, `{"type":"invoice.paid"} <nil>`+"\ntrue\n", string(out))
+}
 
-	ids := make(chan string, 3)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
-	proxy.ModifyResponse = func(resp *http.Response) error {
-		assert.Equal(t, http.StatusOK, resp.StatusCode)
-		if ids <- resp.Request.Header.Get(stdwebhook.HeaderID); len(ids) == 1 {
-			resp.StatusCode = http.StatusBadGateway
-		}
+// The receiver's first response is lost, so the sender retries, and the receiver must see a duplicate.
+func TestTheREADMESenderReachesTheREADMEReceiver(t *testing.T) {
+	secret := stdwebhook.GenerateSecret()
+	handled, ids := make(chan string, 3), make(chan string, 3)
+	receiver := must(webhooks(secret.Reveal(), func(_ context.Context, msg stdwebhook.Message) error {
+		handled <- string(msg.Body)
 		return nil
-	}
-	server := httptest.NewServer(proxy)
+	}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		response := httptest.NewRecorder()
+		receiver.ServeHTTP(response, r)
+		assert.Equal(t, http.StatusOK, response.Code)
+		if ids <- r.Header.Get(stdwebhook.HeaderID); len(ids) == 1 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
 	defer server.Close()
 
-	out, err := buildProgram(t, blocks[1], map[string]string{
-		"http://localhost:8080":     server.URL,
-		"deliver.DefaultSchedule()": "deliver.Schedule{Waits: []time.Duration{1, 1}}",
-	}).CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	client := must(deliver.NewClient(deliver.Config{Guard: deliver.Guard{InsecureAllowLocal: true}}))
+	to := deliver.Endpoint{URL: server.URL, Signer: must(stdwebhook.NewSigner(secret))}
+	schedule := deliver.Schedule{Waits: []time.Duration{1, 1}}
+	require.NoError(t, send(t.Context(), client, to, schedule, []byte(recipeBody)))
 	require.Len(t, ids, 2)
-	id := <-ids
-	assert.Equal(t, id, <-ids)
-	require.NoError(t, receiver.Process.Kill())
-	assert.Equal(t, id+` {"type":"invoice.paid","data":{"id":"in_1"}}`+"\n", string(must(io.ReadAll(output))))
+	first := <-ids
+	assert.Equal(t, first, <-ids)
+	require.Len(t, handled, 1)
+	assert.JSONEq(t, recipeBody, <-handled)
 }
 
 func TestTheREADMEListsEveryPage(t *testing.T) {

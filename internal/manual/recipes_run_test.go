@@ -41,18 +41,12 @@ func exchange(t *testing.T, signer *stdwebhook.Signer, verifier *stdwebhook.Veri
 func TestRecipesForReceivers(t *testing.T) {
 	accept := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
 	secret := stdwebhook.GenerateSecret()
-	t.Setenv("STRIPE_WEBHOOK_SECRET", secret.Reveal())
-	stripe := must(stdwebhook.NewSigner(must(stdwebhook.ParseRawSecret(secret.Reveal())),
-		stdwebhook.WithScheme(stdwebhook.Stripe())))
 	ring := must(stdwebhook.NewKeyring(stdwebhook.Key{Secret: secret}))
-	for signer, h := range map[*stdwebhook.Signer]http.Handler{
-		stripe:                           must(stripeWebhooks(accept)),
-		must(stdwebhook.NewSigner(ring)): must(hardenedServer(ring, receive.NewMemoryStore(0), accept)).Handler,
-	} {
-		assert.Equal(t, http.StatusUnauthorized, statusOf(t, h, signer, strings.NewReader("changed")))
-		assert.Equal(t, http.StatusAccepted, statusOf(t, h, signer, strings.NewReader(recipeBody)))
-		assert.Equal(t, http.StatusOK, statusOf(t, h, signer, strings.NewReader(recipeBody)), "a duplicate")
-	}
+	signer := must(stdwebhook.NewSigner(ring))
+	h := must(hardenedServer(ring, receive.NewMemoryStore(0), accept)).Handler
+	assert.Equal(t, http.StatusUnauthorized, statusOf(t, h, signer, strings.NewReader("changed")))
+	assert.Equal(t, http.StatusAccepted, statusOf(t, h, signer, strings.NewReader(recipeBody)))
+	assert.Equal(t, http.StatusOK, statusOf(t, h, signer, strings.NewReader(recipeBody)), "a duplicate")
 }
 
 func TestRecipeWithoutTheMiddleware(t *testing.T) {
@@ -125,22 +119,21 @@ func TestRecipesForSenders(t *testing.T) {
 		if _, err := verifier.VerifyRequest(r); errors.Is(err, stdwebhook.ErrChallenge) {
 			respondToChallenge(w, r, verifier)
 		} else if assert.NoError(t, err) {
-			assert.Equal(t, "Bearer token", r.Header.Get("Authorization"))
 			w.WriteHeader(<-statuses)
 		}
 	}))
 	defer server.Close()
 	client := must(deliver.NewClient(deliver.Config{Guard: deliver.Guard{InsecureAllowLocal: true}}))
-	e := &endpoint{Endpoint: must(newEndpoint(server.URL, must(stdwebhook.ParseKeyring(secret.Reveal())), "token"))}
+	e := &endpoint{Endpoint: deliver.Endpoint{URL: server.URL, Signer: must(stdwebhook.NewSigner(secret))}}
 
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil)
 	assert.True(t, checkNewEndpoint(w, r, client, e.Endpoint))
 	assert.False(t, checkNewEndpoint(w, r, must(newGuardedClient()), e.Endpoint))
 	assert.Equal(t, http.StatusUnprocessableEntity, w.Code)
 
-	assert.NoError(t, confirmEndpoint(t.Context(), client, e.Endpoint))
+	assert.NoError(t, client.Challenge(t.Context(), e.Endpoint).Err)
 	stranger := deliver.Endpoint{URL: server.URL, Signer: must(stdwebhook.NewSigner(stdwebhook.GenerateSecret()))}
-	assert.ErrorIs(t, confirmEndpoint(t.Context(), client, stranger), stdwebhook.ErrNoMatch)
+	assert.ErrorIs(t, client.Challenge(t.Context(), stranger).Err, stdwebhook.ErrNoMatch)
 
 	j := &job{ID: stdwebhook.NewMessageID(), Body: []byte(recipeBody)}
 	cancelled, cancel := context.WithCancel(t.Context())

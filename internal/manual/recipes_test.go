@@ -22,8 +22,8 @@ import (
 	"github.com/stdwebhook/stdwebhook/seal"
 )
 
-func stripeWebhooks(events http.Handler) (http.Handler, error) {
-	config, err := providers.Config("stripe", os.Getenv("STRIPE_WEBHOOK_SECRET"))
+func webhooks(secret string, handle receive.HandlerFunc) (http.Handler, error) {
+	config, err := providers.Config("standard", secret) // Or "stripe", "github", "slack" and so on.
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,23 @@ func stripeWebhooks(events http.Handler) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return verify(events), nil
+	return verify(handle), nil // If handle returns an error, the sender gets 500 and retries.
+}
+
+func send(ctx context.Context, client *deliver.Client, to deliver.Endpoint, s deliver.Schedule, body []byte) error {
+	id := stdwebhook.NewMessageID() // Every attempt has the same id, so the receiver can recognise a retry.
+	for attempts := 1; ; attempts++ {
+		result := client.Send(ctx, to, id, body)
+		wait, again := s.Next(attempts, result, rand.Float64())
+		if !again {
+			return result.Err // It is nil once the message is delivered.
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // newEndpointSecret runs on the sender. Show the text to the endpoint's owner, and store the secret.
@@ -160,12 +176,6 @@ func attempt(ctx context.Context, client *deliver.Client, e *endpoint, j *job) (
 	return deliver.DefaultSchedule().Next(j.Attempts, result, rand.Float64())
 }
 
-// newEndpoint takes the keyring from stdwebhook.NewKeyring, or from a Sealer's OpenKeyring.
-func newEndpoint(url string, keys stdwebhook.Keyring, token string) (deliver.Endpoint, error) {
-	signer, err := stdwebhook.NewSigner(keys)
-	return deliver.Endpoint{URL: url, Signer: signer, Headers: http.Header{"Authorization": {"Bearer " + token}}}, err
-}
-
 func newGuardedClient() (*deliver.Client, error) {
 	return deliver.NewClient(deliver.Config{Guard: deliver.Guard{
 		OwnHosts: []string{"shop.example"},                                // These are your own names,
@@ -183,11 +193,6 @@ func checkNewEndpoint(w http.ResponseWriter, r *http.Request, client *deliver.Cl
 		http.Error(w, "could not check the endpoint", http.StatusInternalServerError)
 	}
 	return err == nil
-}
-
-// confirmEndpoint runs on the sender. Enable the endpoint only if it returns nil.
-func confirmEndpoint(ctx context.Context, client *deliver.Client, e deliver.Endpoint) error {
-	return client.Challenge(ctx, e).Err
 }
 
 // respondToChallenge runs on a receiver without the middleware, when VerifyRequest returns ErrChallenge.

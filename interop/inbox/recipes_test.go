@@ -40,7 +40,7 @@ func TestTheManualsCodeIsHere(t *testing.T) {
 	blocks := regexp.MustCompile("(?ms)^```go\n(.*?)^```$").FindAllStringSubmatch(manual, -1)
 	require.Len(t, blocks, strings.Count(manual, "```go"))
 	require.NotEmpty(t, blocks)
-	assert.Equal(t, read("billing/main.go"), blocks[0][1])
+	assert.Contains(t, strings.ReplaceAll(read("billing/main.go"), "\n\t", "\n"), blocks[0][1]) // It is part of main.
 	for _, block := range blocks[1:] {
 		assert.Contains(t, read("own.go"), block[1])
 	}
