@@ -20,7 +20,7 @@ require (
 	github.com/stdwebhook/stdwebhook v0.0.0-20261226115721-4069658fc377
 	github.com/stdwebhook/stdwebhook/redisstore v0.0.0-00010101000000-000000000000
 	github.com/slack-go/slack v0.36.0
-	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+	github.com/standard-webhooks/standard-webhooks/libraries v1.4.2
 	github.com/stretchr/testify v1.12.1
 	github.com/stripe/stripe-go/v85 v85.0.0
 	github.com/svix/svix-webhooks v1.44.0

@@ -31,17 +31,15 @@ var officialGo = peer{
 	version:   moduleVersion("github.com/standard-webhooks/standard-webhooks/libraries"),
 	scheme:    stdwebhook.Standard(),
 	signs:     true,
-	abilities: goAbilities("challenge"),
+	abilities: goAbilities("challenge", "v2a"),
 	run: inProcess(func(c call) (string, error) {
-		wh, err := standardwebhooks.NewWebhook(c.Secret.Text)
-		if c.Secret.Mode == "raw" {
-			wh, err = standardwebhooks.NewWebhookRaw([]byte(c.Secret.Text))
+		if c.Operation == opSign {
+			return officialSignature(c)
 		}
+		wh, err := officialReceiver(c)
 		switch {
 		case err != nil:
 			return "", err
-		case c.Operation == opSign:
-			return wh.Sign(c.ID, time.Now(), c.Body)
 		case c.Operation == opAnswer:
 			return wh.EndpointVerificationResponse(c.Challenge), nil
 		case c.Operation == opCheck:
@@ -49,6 +47,47 @@ var officialGo = peer{
 		}
 		return "", wh.Verify(c.Body, c.header())
 	}),
+}
+
+func officialWebhook(s secret) (*standardwebhooks.Webhook, error) {
+	if s.Mode == "raw" {
+		return standardwebhooks.NewWebhookRaw([]byte(s.Text))
+	}
+	return standardwebhooks.NewWebhook(s.Text)
+}
+
+func officialSignature(c call) (string, error) {
+	if c.EndpointID != nil {
+		signer, err := standardwebhooks.NewWebhookAsymmetricSigner(c.Secret.Text)
+		if err != nil {
+			return "", err
+		}
+		return signer.Sign(*c.EndpointID, c.ID, time.Now(), c.Body)
+	}
+	wh, err := officialWebhook(c.Secret)
+	if err != nil {
+		return "", err
+	}
+	return wh.Sign(c.ID, time.Now(), c.Body)
+}
+
+// A receiver is what the official library's Webhook and WebhookAsymmetric have in common.
+type receiver interface {
+	Verify(payload []byte, headers http.Header) error
+	EndpointVerificationResponse(challenge string) string
+	VerifyEndpointVerificationResponse(challenge, header string) error
+}
+
+func officialReceiver(c call) (receiver, error) {
+	if c.EndpointID == nil {
+		return officialWebhook(c.Secret)
+	}
+	key := c.Secret.Text
+	// The library's challenge methods take only the public half of a pair.
+	if signer, err := standardwebhooks.NewWebhookAsymmetricSigner(key); err == nil && c.Operation != opVerify {
+		key = signer.PublicKey()
+	}
+	return standardwebhooks.NewWebhookAsymmetric(*c.EndpointID, []string{key})
 }
 
 var svixGo = peer{
