@@ -98,6 +98,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.InsecureProxy != nil {
 		c.InsecureProxy = new(*c.InsecureProxy)
 	}
+	c.TLSConfig = c.TLSConfig.Clone() // Client.Via reads it later, when the caller may have reused it for another.
 	c.FinalStatuses = slices.Clone(c.FinalStatuses)
 	c.Guard.OwnHosts = slices.Clone(c.Guard.OwnHosts)
 	c.Guard.Allow, c.Guard.Deny = slices.Clone(c.Guard.Allow), slices.Clone(c.Guard.Deny)

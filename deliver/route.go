@@ -3,13 +3,15 @@ package deliver
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/http"
 )
 
 // Via returns a client that has c's guard, statuses and limits, and connects with route's TLSConfig and
-// InsecureProxy. Where route has no TLSConfig or no proxy, c's applies. It shares no connection with c, so c's
-// other endpoints never see route's client certificate.
+// InsecureProxy. Where route has no TLSConfig or no proxy, c's applies. It shares no connection or TLS session
+// with another client, so c's other endpoints never get the use of route's client certificate. A TLSConfig is taken
+// whole, with its RootCAs, and is also used to connect to an https proxy.
 //
 // Calls with the same two clients return the same one, whose idle connections are closed with route's.
 // If c has no proxy of its own, its guard also checks the host's addresses before each attempt through route's. The
@@ -24,7 +26,11 @@ func (c *Client) Via(route *Client) (*Client, error) {
 	lent, found := route.lent.Load(c)
 	if !found {
 		config := c.config
-		config.TLSConfig = cmp.Or(route.config.TLSConfig, config.TLSConfig)
+		config.TLSConfig = cmp.Or(route.config.TLSConfig, config.TLSConfig).Clone()
+		if config.TLSConfig != nil && config.TLSConfig.ClientSessionCache != nil {
+			// A resumed session has the identity of the certificate that began it, and Clone shares the cache.
+			config.TLSConfig.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+		}
 		config.InsecureProxy = cmp.Or(route.config.InsecureProxy, config.InsecureProxy)
 		made := newClient(config)
 		made.checksBeforeProxy = c.checksBeforeProxy || c.config.InsecureProxy == nil && config.InsecureProxy != nil
@@ -70,6 +76,10 @@ func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.transport.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		return nil, watch.blame(ctx, err)
+	}
+	if resp.StatusCode == http.StatusSwitchingProtocols { // Its body is the raw connection, which no timeout ends.
+		_ = resp.Body.Close()
+		resp.Body = http.NoBody
 	}
 	return resp, nil
 }

@@ -3,6 +3,7 @@ package deliver_test
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -83,6 +84,55 @@ func TestViaLendsOnlyTLSAndTheProxy(t *testing.T) {
 	assert.ErrorIs(t, must(denying.Via(route)).Send(t.Context(), to, "msg_3", event).Err, deliver.ErrAddress)
 	_, err := own.Via(new(deliver.Client))
 	assert.ErrorContains(t, err, "NewClient")
+}
+
+// certificateServer responds with how many certificates the client has shown.
+func certificateServer(t *testing.T) (*httptest.Server, deliver.Endpoint) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, len(r.TLS.PeerCertificates))
+	}))
+	server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server, deliver.Endpoint{URL: server.URL, Signer: signer}
+}
+
+func TestViaUsesTheTLSConfigAsItWasGiven(t *testing.T) {
+	server, to := certificateServer(t)
+	reused := rootsOf(server).Clone()
+	own := newClient(t, deliver.Config{Guard: local})
+	first := newClient(t, deliver.Config{TLSConfig: reused})
+	reused.Certificates = server.TLS.Certificates
+	second := newClient(t, deliver.Config{TLSConfig: reused})
+	assert.Equal(t, "0", must(own.Via(first)).Send(t.Context(), to, "msg_1", event).Answer)
+	assert.Equal(t, "1", must(own.Via(second)).Send(t.Context(), to, "msg_2", event).Answer)
+}
+
+func TestViaSharesNoTLSSession(t *testing.T) {
+	server, to := certificateServer(t)
+	base := rootsOf(server).Clone()
+	base.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+	withCertificate := base.Clone()
+	withCertificate.Certificates = server.TLS.Certificates
+	own := newClient(t, deliver.Config{Guard: local, TLSConfig: base})
+	route := newClient(t, deliver.Config{TLSConfig: withCertificate})
+	assert.Equal(t, "1", must(own.Via(route)).Send(t.Context(), to, "msg_1", event).Answer)
+	assert.Equal(t, "0", own.Send(t.Context(), to, "msg_2", event).Answer)
+}
+
+func TestHTTPClientDoesNotSwitchProtocols(t *testing.T) {
+	to := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); assert.NoError(t, err) {
+			_, _ = io.WriteString(conn, "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: a\r\n\r\n")
+			_, _ = io.WriteString(conn, "the raw connection")
+			_ = conn.Close()
+		}
+	})
+	req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, to.URL, nil))
+	resp, err := newClient(t, deliver.Config{Guard: local}).HTTPClient().Do(req)
+	require.NoError(t, err)
+	assert.Empty(t, must(io.ReadAll(resp.Body)), "no timeout would end this read")
+	assert.NoError(t, resp.Body.Close())
 }
 
 func TestViaAndProxies(t *testing.T) {
