@@ -130,32 +130,65 @@ func attemptOf(r deliver.Result, to deliver.Endpoint, started time.Time) Attempt
 	return a
 }
 
-// hideHeaders keeps header values out of the log when an endpoint echoes them.
+// minEcho is the length of a text that is too long to be in a response by chance.
+const minEcho = 8
+
+// hideHeaders keeps header values out of the log when an endpoint echoes them. It recognises an Authorization without
+// its scheme, however short that is.
 func hideHeaders(response string, to deliver.Endpoint) string {
+	var secrets, short []string
 	for _, headers := range []http.Header{to.SenderHeaders, to.Headers} {
 		for name, values := range headers {
+			isAuthorization := strings.EqualFold(name, authorization)
 			for _, value := range values {
-				response = hideValue(response, strings.TrimSpace(value), strings.EqualFold(name, authorization))
+				value = strings.TrimSpace(value)
+				if _, credentials, ok := strings.Cut(value, " "); ok && isAuthorization {
+					value = strings.TrimSpace(credentials)
+				}
+				if len(value) >= minEcho {
+					secrets = append(secrets, value)
+				} else if value != "" && isAuthorization {
+					short = append(short, value)
+				}
 			}
 		}
+	}
+	response = hideParts(response, secrets)
+	for _, value := range short {
+		response = strings.ReplaceAll(response, value, "*")
 	}
 	return response
 }
 
-// hideValue recognises an Authorization without its scheme, and another value only if it is too long to be there by
-// chance. The response is cut short, so it may end with only the start of a value.
-func hideValue(response, value string, isAuthorization bool) string {
-	const minLength = 8
-	if _, credentials, ok := strings.Cut(value, " "); ok && isAuthorization {
-		value = strings.TrimSpace(credentials)
+// hideParts puts a * for each run of minEcho or more bytes of a secret. An echo is often not whole, because the
+// response is cut short, or the endpoint shortens the value or escapes some of its characters.
+func hideParts(response string, secrets []string) string {
+	if len(response) < minEcho || len(secrets) == 0 {
+		return response
 	}
-	if len(value) >= minLength || value != "" && isAuthorization {
-		response = strings.ReplaceAll(response, value, "*")
-	}
-	for n := min(len(value), len(response)); n >= minLength; n-- {
-		if before, found := strings.CutSuffix(response, value[:n]); found {
-			return before + "*"
+	parts := map[string]bool{}
+	for _, secret := range secrets {
+		for i := range len(secret) - minEcho + 1 {
+			parts[secret[i:i+minEcho]] = true
 		}
 	}
-	return response
+	hidden := make([]bool, len(response))
+	for i := range len(response) - minEcho + 1 {
+		if parts[response[i:i+minEcho]] {
+			for j := range minEcho {
+				hidden[i+j] = true
+			}
+		}
+	}
+	var shown strings.Builder
+	inRun := false
+	for i, r := range response {
+		if !hidden[i] {
+			shown.WriteRune(r)
+		} else if !inRun {
+			shown.WriteByte('*')
+		}
+		inRun = hidden[i]
+	}
+	return shown.String()
 }

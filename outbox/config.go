@@ -59,9 +59,9 @@ type Config struct {
 	AccountTestEvent func(ctx context.Context, account, messageID, endpointID string, now time.Time) (Event, error)
 
 	// Prepare is called before each attempt, test event and verification, to add headers or choose a client. It and
-	// the request share Deliver.Timeout, so give a token server less. An error or a panic is a failure of the sender's
-	// own, which is logged and costs no attempt, unless the error is or wraps a [CustomerError]. No request follows if
-	// the endpoint has changed in the meantime.
+	// the request share Deliver.Timeout, and ctx ends after three quarters of that. An error, a panic or outlasting ctx
+	// is a failure of the sender's own, which is logged and costs no attempt, unless the error is or wraps a
+	// [CustomerError]. No request follows if the endpoint has changed in the meantime.
 	Prepare func(ctx context.Context, r *Request) error
 
 	// OnAttempt is called at most once for each attempt, after it is stored; a crash can lose the call. It holds

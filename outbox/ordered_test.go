@@ -3,6 +3,7 @@
 package outbox
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -69,6 +70,16 @@ func (l *line) receive(w http.ResponseWriter, req *http.Request) {
 	status := []int{500, 500, 429, 401, 200}[min(l.failures.IntN(20), 4)]
 	l.accepted[id] = l.accepted[id] || status == http.StatusOK
 	w.WriteHeader(status)
+}
+
+// prepare now and then fails as the sender, which leaves the message pending.
+func (l *line) prepare(context.Context, *Request) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failures.IntN(12) == 0 {
+		return errors.New("the vault is down")
+	}
+	return nil
 }
 
 func (l *line) beginPublish() {
@@ -176,10 +187,12 @@ func runLine(t *testing.T, from source, seed uint64) {
 	}
 	c.Deliver.FinalStatuses = []int{http.StatusUnauthorized}
 	l := &line{
-		rig: newRig(t, from, c), to: newReceiver(t), ordered: true,
+		to: newReceiver(t), ordered: true,
 		random: rand.New(rand.NewPCG(seed, 1)), failures: rand.New(rand.NewPCG(seed, 2)),
 		before: map[string][]string{}, accepted: map[string]bool{},
 	}
+	c.Prepare = l.prepare
+	l.rig = newRig(t, from, c)
 	l.to.handle(l.receive)
 	l.id, _ = l.add(Settings{URL: l.to.url, Ordered: true})
 	for range 400 {
@@ -243,5 +256,60 @@ func TestInstancesSendToAnOrderedEndpointOneRequestAtATime(t *testing.T) {
 		waitFor(t, "every message", func() bool { return r.inStatus(Delivered) == len(ids) })
 		assert.Equal(t, ids, slices.Compact(to.ids()))
 		assert.EqualValues(t, 1, most.Load())
+	})
+}
+
+func TestAFailureInPrepareHoldsUpAnOrderedLine(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		r, use := preparing(t, from, Config{Schedule: steps(time.Hour), Retention: 24 * time.Hour})
+		to := newReceiver(t)
+		id, _ := r.add(Settings{URL: to.url, Ordered: true})
+		ids := r.publishMany(acme, 2, paid)
+		failFirst := func(err error) {
+			use(func(_ context.Context, q *Request) error { return map[string]error{ids[0]: err}[q.Event.ID] })
+		}
+		failFirst(errors.New("the vault is down"))
+		r.drain()
+		r.after(senderPause)
+		assert.Equal(t, WaitSender, r.backlog(id).Reason)
+		failFirst(CustomerError("the token was refused"))
+		r.after(maxPause)
+		assert.Equal(t, WaitRetry, r.backlog(id).Reason)
+		assert.Empty(t, to.ids())
+
+		failFirst(errors.New("the vault is down"))
+		r.clock.advance(r.config.Retention)
+		later := r.sendOne(paid)
+		assert.Equal(t, CodeSender, r.message(id, ids[0]).LastCode)
+		r.after(maxPause)
+		assert.Equal(t, later, to.last().header.Get(stdwebhook.HeaderID))
+		assert.Zero(t, r.stats())
+	})
+}
+
+func TestAnOrderedEndpointLoadsNothingBehindARunningRequest(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		r, to := newRig(t, from, Config{Schedule: steps(time.Hour)}), newReceiver(t)
+		id, _ := r.add(Settings{URL: to.url, Ordered: true})
+		ids := r.publishMany(acme, 3, paid)
+		release := to.hang(t)
+		turn := r.beginTurn(id)
+		turn.launch()
+		waitFor(t, "the first request", func() bool { return len(to.ids()) > 0 })
+		r.checkpoint(turn)
+		assert.Len(t, turn.running, 1)
+		assert.Empty(t, turn.batch)
+
+		require.NoError(t, r.Disable(r.ctx, acme, id))
+		require.NoError(t, r.Enable(r.ctx, acme, id))
+		later := r.publish(paid)
+		require.NoError(t, third(r.Recover(r.ctx, acme, id, time.Time{})))
+		r.checkpoint(turn)
+		assert.Empty(t, turn.batch)
+		release()
+		r.sendBatch(turn)
+		r.endTurn(turn)
+		r.drain()
+		assert.Equal(t, []string{ids[0], later, ids[1], ids[2]}, to.ids())
 	})
 }

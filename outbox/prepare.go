@@ -27,7 +27,7 @@ type Request struct {
 	Event Event
 	// Header starts empty. It is added to the request, outside the limits on the customer's headers and in place of
 	// any of theirs with the same name. A name that belongs to the signature or to HTTP is a failure of the sender's
-	// own. The values are never stored, and are masked where a response echoes them.
+	// own. The values are never stored, and are masked where a response echoes 8 or more bytes of one.
 	Header http.Header
 	// Client is nil for the outbox's own. Another lends only its TLSConfig and its proxy, as [deliver.Client.Via]
 	// describes. It holds connections, so make one for each customer and keep it.
@@ -81,9 +81,14 @@ func (o *Outbox) prepare(ctx context.Context, l *loan, m *outgoing) (route, erro
 }
 
 // callPrepare returns at the deadline, even if Config.Prepare does not. After an error, r may still be in use.
+//
+// Prepare's own context ends a quarter of the timeout sooner. So it has time to say whose fault its timeout is, and
+// an endpoint is never blamed for a request that had next to no time.
 func (o *Outbox) callPrepare(ctx context.Context, deadline time.Time, r *Request) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
+	early, cancelEarly := context.WithDeadline(ctx, deadline.Add(-o.config.Deliver.Timeout/4))
+	defer cancelEarly()
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
@@ -91,11 +96,11 @@ func (o *Outbox) callPrepare(ctx context.Context, deadline time.Time, r *Request
 				done <- fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		done <- o.config.Prepare(ctx, r)
+		done <- o.config.Prepare(early, r)
 	}()
 	select {
 	case err := <-done:
-		return cmp.Or(err, ctx.Err()) // With no time left, the request's timeout would be blamed on the endpoint.
+		return cmp.Or(err, early.Err())
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -201,3 +201,53 @@ func TestNoRequestFollowsASlowPrepareUnderOldSettings(t *testing.T) {
 		}
 	})
 }
+
+func TestPrepareCanBlameATokenServerThatHangs(t *testing.T) {
+	t.Parallel()
+	r, use := preparing(t, newModernc(t), Config{Deliver: deliver.Config{Timeout: 4 * time.Second}})
+	tokens := newReceiver(t)
+	tokens.hang(t)
+	use(func(ctx context.Context, _ *Request) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, tokens.url, nil)
+		if err != nil {
+			return err
+		}
+		resp, err := r.client.HTTPClient().Do(req)
+		if err != nil {
+			return CustomerError("the token server did not respond")
+		}
+		return resp.Body.Close()
+	})
+	id, _ := r.add(Settings{URL: newReceiver(t).url})
+	assert.Equal(t, CodeCredentials, r.message(id, r.sendOne(paid)).LastCode)
+}
+
+func TestASlowPrepareIsNotTheEndpointsTimeout(t *testing.T) {
+	t.Parallel()
+	const timeout = 2 * time.Second
+	r, use := preparing(t, newModernc(t), Config{Deliver: deliver.Config{Timeout: timeout}})
+	to := newReceiver(t)
+	to.handle(func(_ http.ResponseWriter, req *http.Request) { sleep(req.Context(), timeout/5) })
+	use(func(context.Context, *Request) error { sleep(t.Context(), timeout*9/10); return nil })
+	id, _ := r.add(Settings{URL: to.url})
+	assert.Zero(t, r.message(id, r.sendOne(paid)).Attempts)
+	assert.Zero(t, r.endpoint(id).Health)
+	assert.Equal(t, WaitSender, r.backlog(id).Reason)
+}
+
+func TestAnEchoIsMaskedWhenItIsEscapedOrShortened(t *testing.T) {
+	const token = "mF9B5f41JqM7/Zk3Qw8Lp2Xc+Vb6Nn0Ty4Rs=="
+	to := deliver.Endpoint{
+		SenderHeaders: http.Header{"Authorization": {"Bearer " + token}, "Api-Key": {"key-of-café"}, "Try": {"1"}},
+		Headers:       http.Header{"Authorization": {"Basic abc"}},
+	}
+	for echo, want := range map[string]string{
+		`{"got":"Bearer ` + token + `"}`:         `{"got":"Bearer *"}`,
+		strings.ReplaceAll(token, "/", `\/`):     `*\*`,
+		url.QueryEscape(token):                   `*%2F*%2B*%3D%3D`,
+		"token " + token[:20] + "... is too old": "token *... is too old",
+		"key-of-cafè, abc, 1":                    "*, *, 1",
+	} {
+		assert.Equal(t, want, hideHeaders(echo, to))
+	}
+}

@@ -34,6 +34,7 @@ type Settings struct {
 	// Ordered sends one request at a time. If one publish commits before another begins, or comes earlier in the same
 	// transaction, its message is delivered or has failed for good before the other is first sent. So one message that
 	// is retried holds up the rest. After a crash the receiver may get a run of messages again, in order.
+	// A test event or a verification does not wait in the line.
 	Ordered bool
 
 	// Description is up to 1,024 characters. It and Metadata are plain text that is never sent.
