@@ -201,8 +201,9 @@ func runLine(t *testing.T, from source, seed uint64) {
 	for len(l.open) > 0 {
 		l.commitPublish()
 	}
+	l.update(l.id, Settings{URL: l.to.url, Ordered: true}) // This puts whatever remains to the test too.
 	l.mu.Lock()
-	l.inOrder = l.ordered
+	l.inOrder = true
 	l.mu.Unlock()
 	for rounds := 0; l.inStatus(Pending) > 0; rounds++ {
 		require.Less(t, rounds, 200, "a message is stranded")
