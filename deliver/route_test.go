@@ -57,6 +57,7 @@ func TestViaLendsOnlyTLSAndTheProxy(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		certificates.Add(int32(min(len(r.TLS.PeerCertificates), 1))) //nolint:gosec // It is 0 or 1.
 		w.WriteHeader(http.StatusUnauthorized)
+		//nolint:gosec // The echo goes to this test.
 		_, _ = io.WriteString(w, r.UserAgent())
 	}))
 	server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12}
@@ -89,6 +90,7 @@ func TestViaLendsOnlyTLSAndTheProxy(t *testing.T) {
 // certificateServer responds with how many certificates the client has shown.
 func certificateServer(t *testing.T) (*httptest.Server, deliver.Endpoint) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		//nolint:gosec // The echo goes to this test.
 		_, _ = fmt.Fprint(w, len(r.TLS.PeerCertificates))
 	}))
 	server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12}

@@ -44,6 +44,7 @@ func TestPrepareAddsHeadersThatAreNeverStored(t *testing.T) {
 			return nil
 		})
 		to.handle(func(w http.ResponseWriter, req *http.Request) {
+			//nolint:gosec // The echo goes to this test.
 			_, _ = fmt.Fprint(w, req.Header["Api-Key"], req.Header.Get("Authorization"))
 		})
 		id, secret := r.add(Settings{
@@ -148,6 +149,7 @@ func TestPrepareLendsAProxy(t *testing.T) {
 		to, proxy := newReceiver(t), newReceiver(t)
 		proxy.handle(func(w http.ResponseWriter, req *http.Request) {
 			w.WriteHeader(http.StatusUnauthorized)
+			//nolint:gosec // The echo goes to this test.
 			_, _ = io.WriteString(w, req.UserAgent()+" to "+req.Host)
 		})
 		address, err := url.Parse(proxy.url)

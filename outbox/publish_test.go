@@ -76,7 +76,8 @@ func TestPublishSharesTheCallersTransaction(t *testing.T) {
 			"application/jsonl": false, "application/json-seq": false, "application/octet-stream": false,
 		} {
 			r.config.Deliver.ContentType = contentType
-			assert.Equal(t, isJSON, third(r.publishArgs(acme, Event{Type: "a", Body: []byte("1\n2")})) != nil, contentType)
+			err := third(r.publishArgs(acme, Event{Type: "a", Body: []byte("1\n2")}))
+			assert.Equal(t, isJSON, err != nil, contentType)
 		}
 		r = newRig(t, from, Config{Deliver: deliver.Config{ContentType: "application/octet-stream"}, now: r.now})
 		r.sendOne(Event{Type: "binary", Body: []byte("\x00\xff")})
