@@ -33,9 +33,8 @@ type Endpoint struct {
 
 const maxHeaderNameBytes = 128
 
-// CheckEndpoint validates an endpoint's headers, its URL, and the addresses that its
-// host has now. Call it when the endpoint is saved. It sends no request.
-// With Config.InsecureProxy it looks up no name, since the proxy does that.
+// CheckEndpoint validates an endpoint's headers, and then its URL as [Client.CheckURL] does. Call it when the
+// endpoint is saved. It sends no request.
 func (c *Client) CheckEndpoint(ctx context.Context, to Endpoint) error {
 	if c.unset() {
 		return errUnsetClient
@@ -43,12 +42,21 @@ func (c *Client) CheckEndpoint(ctx context.Context, to Endpoint) error {
 	if err := c.copyHeaders(http.Header{}, to); err != nil {
 		return err
 	}
+	return c.CheckURL(ctx, to.URL)
+}
+
+// CheckURL validates a customer's URL, and the addresses that its host has now. With Config.InsecureProxy it looks up
+// no name, since the proxy does that.
+func (c *Client) CheckURL(ctx context.Context, rawURL string) error {
+	if c.unset() {
+		return errUnsetClient
+	}
 	if c.config.InsecureProxy != nil {
-		return c.config.Guard.CheckURL(to.URL)
+		return c.config.Guard.CheckURL(rawURL)
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.ConnectTimeout)
 	defer cancel()
-	return c.config.Guard.CheckResolved(ctx, to.URL)
+	return c.config.Guard.CheckResolved(ctx, rawURL)
 }
 
 // copyHeaders checks the endpoint's custom headers while it adds them to dst.

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/stdwebhook/stdwebhook"
 	"github.com/stdwebhook/stdwebhook/deliver"
 	"github.com/stdwebhook/stdwebhook/outbox"
 	"github.com/stdwebhook/stdwebhook/seal"
@@ -36,7 +35,7 @@ type OAuth struct {
 	Sealer *seal.Sealer
 	// Client guards the token URLs. Make it from the outbox's Config.Deliver.
 	Client *deliver.Client
-	// Timeout must be well under Deliver.Timeout, or a token server that hangs would count as the sender's failure.
+	// Timeout must be under three quarters of Deliver.Timeout, or a slow token server would count as our failure.
 	Timeout time.Duration
 
 	tokens  sync.Map // It holds a cachedToken for each Destination.
@@ -57,11 +56,7 @@ func sealContext(to Destination, tokenURL string) string {
 // Save stores credentials for an Endpoint.URL. An error that matches [deliver.ErrRefused] suits the customer.
 func (o *OAuth) Save(ctx context.Context, to Destination, c Credentials) error {
 	tokenURL := strings.TrimSpace(c.TokenURL)
-	signer, err := stdwebhook.NewSigner(stdwebhook.GenerateSecret()) // CheckEndpoint needs one, but signs nothing.
-	if err != nil {
-		return err
-	}
-	if err := o.Client.CheckEndpoint(ctx, deliver.Endpoint{URL: tokenURL, Signer: signer}); err != nil {
+	if err := o.Client.CheckURL(ctx, tokenURL); err != nil {
 		return err
 	}
 	sealed, err := o.Sealer.Seal([]byte(strings.TrimSpace(c.ClientSecret)), sealContext(to, tokenURL))
