@@ -3,8 +3,11 @@
 //
 //   dotnet run StandardV1Test.cs
 //
+// To refuse, Verify throws an exception that IsRefusal names. If your library returns false, throw a Refused then.
+//
 // SPDX-License-Identifier: 0BSD
 #:property PublishAot=false
+using System.Globalization;
 using System.Security.Cryptography;
 using System.Text;
 using System.Text.Json;
@@ -47,7 +50,8 @@ static Dictionary<string, string> Moved(Case c, long shift)
 {
     Dictionary<string, string> headers = c.Headers.ToDictionary(line => line[0], line => line[1]);
     if (!headers.TryGetValue("webhook-timestamp", out string? sent)) return headers;
-    string later = Regex.Replace(sent, "^[0-9]{10}", match => $"{long.Parse(match.Value) + shift}");
+    string later = Regex.Replace(sent, "^-[0-9]{19}|^[0-9]{10}", match =>
+        FormattableString.Invariant($"{long.Parse(match.Value, CultureInfo.InvariantCulture) + shift}"));
     headers["webhook-timestamp"] = later;
     if (!headers.TryGetValue("webhook-signature", out string? list)) return headers;
     (string secret, string id, byte[] body) =
@@ -60,19 +64,61 @@ static Dictionary<string, string> Moved(Case c, long shift)
     return headers;
 }
 
-static bool Accepts(Case c, bool move, long age)
+static (Outcome Got, Exception? Error) Attempt(Case c, bool move)
 {
     long now = move ? DateTimeOffset.UtcNow.ToUnixTimeSeconds() : c.Now;
-    Dictionary<string, string> headers = Moved(c, now - c.Now - age);
+    Dictionary<string, string> headers = Moved(c, now - c.Now);
     try
     {
         Verify(c.Secrets[0].Text, headers, c.BodyBase64, now);
-        return true;
+        return (Outcome.Accepted, null);
     }
-    catch (Exception error) when (IsRefusal(error))
+    catch (Exception error)
     {
-        return false;
+        return (IsRefusal(error) ? Outcome.Refused : Outcome.Crashed, error);
     }
+}
+
+// Looks for a fault that would spoil many cases. An outcome that it explains follows from it and says nothing new.
+static (string? Fault, Func<Case, Outcome, bool> Explains) FirstCheck(Case valid, bool move)
+{
+    // The probe signs the first case again by the real clock, so that it works whichever one Verify reads.
+    bool Probe(string secret, byte[] key, long age = 0)
+    {
+        long now = DateTimeOffset.UtcNow.ToUnixTimeSeconds();
+        string id = valid.Headers[0][1], sent = $"{now - age}", entry = "v1," + Sign(key, id, sent, valid.BodyBase64);
+        string[][] headers = [["webhook-id", id], ["webhook-timestamp", sent], ["webhook-signature", entry]];
+        Case c = valid with { Secrets = [new(secret)], Headers = headers, Now = now };
+        return Attempt(c, false).Got == Outcome.Accepted;
+    }
+    string secret = valid.Secrets[0].Text, text = secret["whsec_".Length..];
+    byte[] key = Key(secret), letters = Encoding.UTF8.GetBytes(new string('k', 32));
+
+    (Outcome first, Exception? error) = Attempt(valid, move);
+    if (first != Outcome.Accepted)
+    {
+        string cause =
+            Probe(secret, Encoding.UTF8.GetBytes(secret)) || Probe(secret, Encoding.UTF8.GetBytes(text))
+                ? "Verify reads the key wrongly: it uses the secret's text, not the base64 after whsec_ decoded"
+            : Probe(text, key)
+                ? "Verify reads the key wrongly: it does not remove whsec_"
+            : Probe("whsec_" + Convert.ToBase64String(letters), letters)
+                ? "Verify reads the key wrongly: only letters survive, so decode standard base64 and keep the bytes"
+            : "Verify accepts no valid message: check how it passes the secret, the headers and the body";
+        return ($"{cause}\n{valid.Name} {first.ToString().ToLowerInvariant()}: {error}",
+            (c, got) => got == first || c.Name == "key/signed-with-text");
+    }
+    if (Probe(secret, letters))
+    {
+        return ("Verify accepts a wrong signature: if your library returns false, Verify must throw a refusal",
+            (_, got) => got == Outcome.Accepted);
+    }
+    if (Probe(secret, key, 365 * 86400) && Probe(secret, key, -365 * 86400))
+    {
+        return ("Verify never checks the age: it accepts a message a year old, and one a year ahead",
+            (c, got) => got == Outcome.Accepted && c.Result is "too_old" or "too_new" or "invalid_header");
+    }
+    return (null, (_, _) => false);
 }
 
 int failed = 0;
@@ -84,26 +130,23 @@ int Fail(string message)
 
 var options = new JsonSerializerOptions { PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower };
 (int count, Case[] cases) = JsonSerializer.Deserialize<Vectors>(File.ReadAllText("standard-v1.json"), options)!;
-if (count == 0 || cases.Length != count) return Fail("standard-v1.json is incomplete");
-bool move = !Accepts(cases[0], false, 0);
-if (!Accepts(cases[0], move, 0) || Accepts(cases[0], move, 365 * 86400))
-{
-    return Fail("check verify and its clock: the first case must be accepted at its time and refused a year later");
-}
+// Cases are only ever added, so a file with fewer was cut short or is older than this test.
+if (count < 68 || cases.Length != count) return Fail("standard-v1.json is incomplete");
+bool move = Attempt(cases[0], false).Got != Outcome.Accepted;
+(string? fault, Func<Case, Outcome, bool> explains) = FirstCheck(cases[0], move);
+if (fault != null) Fail(fault);
+int skipped = 0;
 foreach (Case c in cases)
 {
-    try
-    {
-        if (Accepts(c, move, 0) != (c.Result == "valid")) Fail($"{c.Name} should be {c.Result}: {c.Comment}");
-    }
-    catch (Exception error)
-    {
-        Fail($"{c.Name} crashed: {error}");
-    }
+    (Outcome got, Exception? error) = Attempt(c, move);
+    if (explains(c, got)) skipped++;
+    else if (got == Outcome.Crashed) Fail($"{c.Name} crashed: {error}");
+    else if ((got == Outcome.Accepted) != (c.Result == "valid")) Fail($"{c.Name} should be {c.Result}: {c.Comment}");
 }
-Console.WriteLine($"{count} ran, {failed} failed");
+Console.WriteLine($"{count - skipped} ran, {failed} failed, {skipped} skipped");
 return failed == 0 ? 0 : 1;
 
+enum Outcome { Accepted, Refused, Crashed }
 class Refused(string message) : Exception(message);
 record Secret(string Text);
 record SignedWith(string Secret, string Id, byte[] BodyBase64);

@@ -3,6 +3,9 @@
 #
 #   mix test test/standard_v1_test.exs
 #
+# To accept, verify returns true. To refuse, it returns false or raises an exception that @refusals lists.
+# If your library returns {:ok, _} or {:error, _}, turn that into true or false.
+#
 # SPDX-License-Identifier: 0BSD
 defmodule StandardV1Test do
   use ExUnit.Case, async: true
@@ -10,6 +13,7 @@ defmodule StandardV1Test do
   defmodule Refused, do: defexception([:message])
 
   @type headers :: %{String.t() => String.t()}
+  @type outcome :: :accepted | :refused | :crashed
 
   # Your library's exceptions for a bad request or secret. Returning false refuses too. Anything else is a crash.
   @refusals [Refused]
@@ -47,7 +51,7 @@ defmodule StandardV1Test do
   @spec moved(headers(), map(), integer()) :: headers()
   defp moved(headers, %{"secrets" => [%{"text" => secret} | _]} = vector, shift) do
     [id, sent] = for name <- ~w(id timestamp), do: Map.get(headers, "webhook-" <> name, "")
-    later = Regex.replace(~r/^\d{10}/, sent, &"#{String.to_integer(&1) + shift}")
+    later = Regex.replace(~r/^-\d{19}|^\d{10}/, sent, &"#{String.to_integer(&1) + shift}")
     from = vector["signed_with"] || %{"secret" => secret, "id" => id, "body_base64" => vector["body_base64"]}
     body = Base.decode64!(from["body_base64"])
     [old, new] = for time <- [sent, later], do: sign(key(from["secret"]), from["id"], time, body)
@@ -67,37 +71,93 @@ defmodule StandardV1Test do
     |> Map.replace_lazy("webhook-signature", &Regex.replace(~r"[A-Za-z0-9+/]{8,}=*", &1, resign))
   end
 
-  @spec accepts?(map(), boolean(), integer()) :: boolean()
-  defp accepts?(%{"secrets" => [%{"text" => secret} | _]} = vector, move, age) do
+  # Returns the outcome and the error.
+  @spec attempt(map(), boolean()) :: {outcome(), String.t()}
+  defp attempt(%{"secrets" => [%{"text" => secret} | _]} = vector, move) do
     now = if move, do: System.os_time(:second), else: vector["now"]
     body = Base.decode64!(vector["body_base64"])
-    headers = vector["headers"] |> Map.new(&List.to_tuple/1) |> moved(vector, now - vector["now"] - age)
+    headers = vector["headers"] |> Map.new(&List.to_tuple/1) |> moved(vector, now - vector["now"])
 
     try do
-      verify(secret, headers, body, now)
-    rescue
-      error -> if error.__struct__ in @refusals, do: false, else: reraise(error, __STACKTRACE__)
+      returned = verify(secret, headers, body, now)
+      {Map.get(%{true => :accepted, false => :refused}, returned, :crashed), "returned #{inspect(returned)}"}
+    catch
+      kind, error ->
+        listed = is_exception(error) and error.__struct__ in @refusals
+        {if(listed, do: :refused, else: :crashed), Exception.format(kind, error, Enum.take(__STACKTRACE__, 2))}
     end
   end
 
-  %{"count" => count, "cases" => cases} = __DIR__ |> Path.join("standard-v1.json") |> File.read!() |> JSON.decode!()
-  if cases == [] or length(cases) != count, do: raise("standard-v1.json is incomplete")
-  @valid hd(cases)
-
-  setup_all do
-    move = not accepts?(@valid, false, 0)
-
-    assert accepts?(@valid, move, 0) and not accepts?(@valid, move, 365 * 86_400),
-           "check verify and its clock: the first case must be accepted at its time and refused a year later"
-
-    [move: move]
+  # Signs the first case again by the real clock, so that it works whichever one verify reads.
+  @spec probe(map(), String.t(), binary(), integer()) :: boolean()
+  defp probe(%{"headers" => [[_, id] | _]} = valid, secret, key, age \\ 0) do
+    now = System.os_time(:second)
+    entry = "v1," <> sign(key, id, "#{now - age}", Base.decode64!(valid["body_base64"]))
+    headers = [["webhook-id", id], ["webhook-timestamp", "#{now - age}"], ["webhook-signature", entry]]
+    vector = %{valid | "secrets" => [%{"text" => secret}], "headers" => headers, "now" => now}
+    match?({:accepted, _}, attempt(vector, false))
   end
 
-  for vector <- cases do
-    @tag vector: vector
-    test vector["name"], %{vector: vector, move: move} do
-      assert accepts?(vector, move, 0) == (vector["result"] == "valid"),
-             "#{vector["name"]} should be #{vector["result"]}: #{vector["comment"]}"
+  # Looks for a fault that would spoil many cases. Returns the fault or nil, and a function that tells
+  # whether an outcome follows from it and so says nothing new.
+  @spec first_check(map(), boolean()) :: {String.t() | nil, (map(), outcome() -> boolean())}
+  defp first_check(%{"secrets" => [%{"text" => "whsec_" <> text = secret} | _]} = valid, move) do
+    {key, letters} = {key(secret), String.duplicate("k", 32)}
+    {first, detail} = attempt(valid, move)
+
+    cond do
+      first != :accepted ->
+        cause =
+          cond do
+            probe(valid, secret, secret) or probe(valid, secret, text) ->
+              "verify reads the key wrongly: it uses the secret's text, not the base64 after whsec_ decoded"
+
+            probe(valid, text, key) ->
+              "verify reads the key wrongly: it does not remove whsec_"
+
+            probe(valid, "whsec_" <> Base.encode64(letters), letters) ->
+              "verify reads the key wrongly: only letters survive, so decode standard base64 and keep the bytes"
+
+            true ->
+              "verify accepts no valid message: check how it passes the secret, the headers and the body, " <>
+                "and that it returns true"
+          end
+
+        {"#{cause}\n#{valid["name"]} #{first}: #{detail}", &(&2 == first or &1["name"] == "key/signed-with-text")}
+
+      probe(valid, secret, letters) ->
+        {"verify accepts a wrong signature: if your library returns false or an error, verify must return false",
+         fn _, got -> got == :accepted end}
+
+      probe(valid, secret, key, 365 * 86_400) and probe(valid, secret, key, -365 * 86_400) ->
+        {"verify never checks the age: it accepts a message a year old, and one a year ahead",
+         &(&2 == :accepted and &1["result"] in ~w(too_old too_new invalid_header))}
+
+      true ->
+        {nil, fn _, _ -> false end}
     end
+  end
+
+  test "standard-v1.json" do
+    %{"count" => count, "cases" => cases} = __DIR__ |> Path.join("standard-v1.json") |> File.read!() |> JSON.decode!()
+    # Cases are only ever added, so a file with fewer was cut short or is older than this test.
+    assert count >= 68 and length(cases) == count, "standard-v1.json is incomplete"
+    move = not match?({:accepted, _}, attempt(hd(cases), false))
+    {fault, explains} = first_check(hd(cases), move)
+
+    failures =
+      for %{"name" => name, "result" => result} = vector <- cases do
+        {got, detail} = attempt(vector, move)
+
+        cond do
+          explains.(vector, got) -> nil
+          got == :crashed -> "#{name} crashed: #{detail}"
+          (got == :accepted) != (result == "valid") -> "#{name} should be #{result}: #{vector["comment"]}"
+          true -> nil
+        end
+      end
+
+    failures = Enum.reject([fault | failures], &is_nil/1)
+    assert failures == [], Enum.join(failures, "\n")
   end
 end

@@ -3,10 +3,15 @@
 //
 //   mvn test -Dtest=StandardV1Test
 //
+// To refuse, verify throws an exception that REFUSALS lists. If your library returns false, throw a Refused then.
+//
 // SPDX-License-Identifier: 0BSD
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assertions.fail;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
 import com.google.gson.Gson;
 import java.security.MessageDigest;
@@ -15,6 +20,7 @@ import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiPredicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.crypto.Mac;
@@ -75,7 +81,7 @@ class StandardV1Test {
         Map<String, String> headers = new HashMap<>();
         c.headers.forEach(line -> headers.put(line.get(0), line.get(1)));
         String id = headers.getOrDefault("webhook-id", ""), sent = headers.getOrDefault("webhook-timestamp", "");
-        String later = Pattern.compile("^\\d{10}").matcher(sent)
+        String later = Pattern.compile("^-\\d{19}|^\\d{10}").matcher(sent)
                 .replaceFirst(match -> Long.toString(Long.parseLong(match.group()) + shift));
         var with = c.signed_with != null ? c.signed_with : new SignedWith(c.secrets.get(0).text, id, c.body_base64);
         byte[] key = key(with.secret), body = Base64.getDecoder().decode(with.body_base64);
@@ -92,17 +98,66 @@ class StandardV1Test {
         return headers;
     }
 
-    static boolean accepts(Case c, boolean move, long age) throws Exception {
+    enum Outcome { ACCEPTED, REFUSED, CRASHED }
+    record Attempt(Outcome got, Throwable error) {}
+
+    static Attempt attempt(Case c, boolean move) throws Exception {
         long now = move ? Instant.now().getEpochSecond() : c.now;
         byte[] body = Base64.getDecoder().decode(c.body_base64);
-        Map<String, String> headers = moved(c, now - c.now - age);
+        Map<String, String> headers = moved(c, now - c.now);
         try {
             verify(c.secrets.get(0).text, headers, body, now);
-            return true;
-        } catch (Exception error) {
-            if (REFUSALS.stream().anyMatch(type -> type.isInstance(error))) return false;
-            throw error;
+            return new Attempt(Outcome.ACCEPTED, null);
+        } catch (Throwable error) {
+            boolean listed = REFUSALS.stream().anyMatch(type -> type.isInstance(error));
+            return new Attempt(listed ? Outcome.REFUSED : Outcome.CRASHED, error);
         }
+    }
+
+    // Signs the first case again by the real clock, so that it works whichever one verify reads.
+    static boolean probe(Case valid, String secret, byte[] key, long age) throws Exception {
+        long now = Instant.now().getEpochSecond();
+        String id = valid.headers.get(0).get(1), sent = Long.toString(now - age);
+        String entry = "v1," + sign(key, id, sent, Base64.getDecoder().decode(valid.body_base64));
+        var headers = List.of(
+                List.of("webhook-id", id), List.of("webhook-timestamp", sent), List.of("webhook-signature", entry));
+        var c = new Case("", "", "", List.of(new Secret(secret)), headers, valid.body_base64, now, null);
+        return attempt(c, false).got == Outcome.ACCEPTED;
+    }
+
+    // An outcome that a fault explains follows from it and says nothing new.
+    record Fault(String message, BiPredicate<Case, Outcome> explains) {}
+
+    // Looks for a fault that would spoil many cases. The message is empty if there is none.
+    static Fault firstCheck(Case valid, boolean move) throws Exception {
+        String secret = valid.secrets.get(0).text, text = secret.substring("whsec_".length());
+        byte[] key = key(secret), letters = "k".repeat(32).getBytes(UTF_8);
+
+        Attempt first = attempt(valid, move);
+        if (first.got != Outcome.ACCEPTED) {
+            String cause = "verify accepts no valid message: check how it passes the secret, the headers and the body";
+            if (probe(valid, secret, secret.getBytes(UTF_8), 0) || probe(valid, secret, text.getBytes(UTF_8), 0)) {
+                cause = "verify reads the key wrongly: it uses the secret's text, not the base64 after whsec_ decoded";
+            } else if (probe(valid, text, key, 0)) {
+                cause = "verify reads the key wrongly: it does not remove whsec_";
+            } else if (probe(valid, "whsec_" + Base64.getEncoder().encodeToString(letters), letters, 0)) {
+                cause = "verify reads the key wrongly: only letters survive, "
+                        + "so decode standard base64 and keep the bytes";
+            }
+            String outcome = first.got == Outcome.CRASHED ? " crashed: " : " refused: ";
+            return new Fault(cause + "\n" + valid.name + outcome + first.error,
+                    (c, got) -> got == first.got || c.name.equals("key/signed-with-text"));
+        }
+        if (probe(valid, secret, letters, 0)) {
+            return new Fault(
+                    "verify accepts a wrong signature: if your library returns false, verify must throw a refusal",
+                    (c, got) -> got == Outcome.ACCEPTED);
+        }
+        if (probe(valid, secret, key, 365 * 86400) && probe(valid, secret, key, -365 * 86400)) {
+            return new Fault("verify never checks the age: it accepts a message a year old, and one a year ahead",
+                    (c, got) -> got == Outcome.ACCEPTED && c.result.matches("too_old|too_new|invalid_header"));
+        }
+        return new Fault("", (c, got) -> false);
     }
 
     @TestFactory
@@ -111,12 +166,19 @@ class StandardV1Test {
         try (var json = getClass().getResourceAsStream("/standard-v1.json")) {
             file = new Gson().fromJson(new String(json.readAllBytes(), UTF_8), Vectors.class);
         }
-        assertTrue(file.count > 0 && file.cases.size() == file.count, "standard-v1.json is incomplete");
-        Case valid = file.cases.get(0);
-        boolean move = !accepts(valid, false, 0);
-        assertTrue(accepts(valid, move, 0) && !accepts(valid, move, 365 * 86400),
-                "check verify and its clock: the first case must be accepted at its time and refused a year later");
-        return file.cases.stream().map(c -> DynamicTest.dynamicTest(c.name, () -> assertEquals(
-                c.result.equals("valid"), accepts(c, move, 0), c.name + " should be " + c.result + ": " + c.comment)));
+        // Cases are only ever added, so a file with fewer was cut short or is older than this test.
+        assertTrue(file.count >= 68 && file.cases.size() == file.count, "standard-v1.json is incomplete");
+        boolean move = attempt(file.cases.get(0), false).got != Outcome.ACCEPTED;
+        Fault fault = firstCheck(file.cases.get(0), move);
+        DynamicTest first = dynamicTest("first check", () -> {
+            if (!fault.message.isEmpty()) fail(fault.message);
+        });
+        return Stream.concat(Stream.of(first), file.cases.stream().map(c -> dynamicTest(c.name, () -> {
+            Attempt attempt = attempt(c, move);
+            assumeFalse(fault.explains.test(c, attempt.got), "the first check's fault decides this case");
+            if (attempt.got == Outcome.CRASHED) fail(c.name + " crashed: " + attempt.error, attempt.error);
+            assertEquals(c.result.equals("valid"), attempt.got == Outcome.ACCEPTED,
+                    c.name + " should be " + c.result + ": " + c.comment);
+        })));
     }
 }

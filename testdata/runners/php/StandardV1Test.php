@@ -3,10 +3,11 @@
 //
 //   phpunit StandardV1Test.php
 //
+// To refuse, verify throws an exception that REFUSALS lists. If your library returns false, throw a Refused then.
+//
 // SPDX-License-Identifier: 0BSD
 declare(strict_types=1);
 
-use PHPUnit\Framework\Attributes\DataProvider;
 use PHPUnit\Framework\TestCase;
 
 final class Refused extends Exception
@@ -55,7 +56,7 @@ final class StandardV1Test extends TestCase
     {
         $headers = array_column($case->headers, 1, 0);
         [$id, $sent] = [$headers['webhook-id'] ?? '', $headers['webhook-timestamp'] ?? ''];
-        $later = preg_replace_callback('/^\d{10}/', fn (array $match): int => $match[0] + $shift, $sent);
+        $later = preg_replace_callback('/^-\d{19}|^\d{10}/', fn (array $match): int => $match[0] + $shift, $sent);
         if ($later === $sent) {
             return $headers;
         }
@@ -76,44 +77,92 @@ final class StandardV1Test extends TestCase
         return $headers;
     }
 
-    private static function accepts(stdClass $case, int $shift, int $now): bool
+    /** @return array{'accepted'|'refused'|'crashed', string} The outcome and the error. */
+    private static function attempt(stdClass $case, bool $move): array
     {
-        [$headers, $body] = [self::moved($case, $shift), base64_decode($case->body_base64)];
+        $now = $move ? time() : $case->now;
+        [$headers, $body] = [self::moved($case, $now - $case->now), base64_decode($case->body_base64)];
         try {
             self::verify($case->secrets[0]->text, $headers, $body, $now);
-            return true;
-        } catch (Exception $error) {
-            return array_filter(self::REFUSALS, fn (string $type): bool => $error instanceof $type)
-                ? false : throw $error;
+            return ['accepted', ''];
+        } catch (Throwable $error) {
+            $listed = array_filter(self::REFUSALS, fn (string $type): bool => $error instanceof $type);
+            $detail = $error::class . ": {$error->getMessage()} at {$error->getFile()}:{$error->getLine()}";
+            return [$listed ? 'refused' : 'crashed', $detail];
         }
     }
 
-    /** @return iterable<string, array{stdClass, stdClass}> */
-    public static function cases(): iterable
+    /**
+     * Looks for a fault that would spoil many cases. Returns the fault or null, and a function that tells
+     * whether an outcome follows from it and so says nothing new.
+     *
+     * @return array{?string, callable(stdClass, string): bool}
+     */
+    private static function firstCheck(stdClass $valid, bool $move): array
+    {
+        // The probe signs the first case again by the real clock, so that it works whichever one verify reads.
+        $probe = function (string $secret, string $key, int $age = 0) use ($valid): bool {
+            $case = clone $valid;
+            [$case->now, $case->secrets] = [time(), [(object) ['text' => $secret]]];
+            [$id, $sent] = [$valid->headers[0][1], (string) ($case->now - $age)];
+            $entry = 'v1,' . self::sign($key, $id, $sent, base64_decode($valid->body_base64));
+            $case->headers = [['webhook-id', $id], ['webhook-timestamp', $sent], ['webhook-signature', $entry]];
+            return self::attempt($case, false)[0] === 'accepted';
+        };
+        $secret = $valid->secrets[0]->text;
+        $text = substr($secret, strlen('whsec_'));
+        [$key, $letters] = [base64_decode($text), str_repeat('k', 32)];
+
+        [$first, $detail] = self::attempt($valid, $move);
+        if ($first !== 'accepted') {
+            $cause = match (true) {
+                $probe($secret, $secret) || $probe($secret, $text) =>
+                    "verify reads the key wrongly: it uses the secret's text, not the base64 after whsec_ decoded",
+                $probe($text, $key) => 'verify reads the key wrongly: it does not remove whsec_',
+                $probe('whsec_' . base64_encode($letters), $letters) =>
+                    'verify reads the key wrongly: only letters survive, so decode standard base64 and keep the bytes',
+                default => 'verify accepts no valid message: check how it passes the secret, the headers and the body',
+            };
+            return [
+                "$cause\n$valid->name $first: $detail",
+                fn (stdClass $case, string $got): bool => $got === $first || $case->name === 'key/signed-with-text',
+            ];
+        }
+        if ($probe($secret, $letters)) {
+            return [
+                'verify accepts a wrong signature: if your library returns false, verify must throw a refusal',
+                fn (stdClass $case, string $got): bool => $got === 'accepted',
+            ];
+        }
+        if ($probe($secret, $key, 365 * 86400) && $probe($secret, $key, -365 * 86400)) {
+            return [
+                'verify never checks the age: it accepts a message a year old, and one a year ahead',
+                fn (stdClass $case, string $got): bool =>
+                    $got === 'accepted' && in_array($case->result, ['too_old', 'too_new', 'invalid_header'], true),
+            ];
+        }
+        return [null, fn (): bool => false];
+    }
+
+    public function testVectors(): void
     {
         $file = json_decode(file_get_contents(__DIR__ . '/standard-v1.json'), flags: JSON_THROW_ON_ERROR);
-        if (!$file->cases || count($file->cases) !== $file->count) {
-            throw new LengthException('standard-v1.json is incomplete');
-        }
+        // Cases are only ever added, so a file with fewer was cut short or is older than this test.
+        self::assertTrue($file->count >= 68 && count($file->cases) === $file->count, 'standard-v1.json is incomplete');
+        $move = self::attempt($file->cases[0], false)[0] !== 'accepted';
+        [$fault, $explains] = self::firstCheck($file->cases[0], $move);
+        $failures = (array) $fault;
         foreach ($file->cases as $case) {
-            yield $case->name => [$case, $file->cases[0]];
+            [$got, $detail] = self::attempt($case, $move);
+            if ($explains($case, $got)) {
+                continue;
+            }
+            if ($got === 'crashed') {
+                $failures[] = "$case->name crashed: $detail";
+            } elseif (($got === 'accepted') !== ($case->result === 'valid')) {
+                $failures[] = "$case->name should be $case->result: $case->comment";
+            }
         }
-    }
-
-    /** @dataProvider cases */
-    #[DataProvider('cases')]
-    public function testVector(stdClass $case, stdClass $valid): void
-    {
-        $move = !self::accepts($valid, 0, $valid->now);
-        $acceptsAged = function (stdClass $case, int $age) use ($move): bool {
-            $now = $move ? time() : $case->now;
-            return self::accepts($case, $now - $case->now - $age, $now);
-        };
-        self::assertTrue(
-            $acceptsAged($valid, 0) && !$acceptsAged($valid, 365 * 86400),
-            'check verify and its clock: the first case must be accepted at its time and refused a year later',
-        );
-        $message = "$case->name should be $case->result: $case->comment";
-        self::assertSame($case->result === 'valid', $acceptsAged($case, 0), $message);
+        self::assertTrue($failures === [], implode("\n", $failures));
     }
 }
