@@ -106,5 +106,5 @@ func TestREADMEListsTheFlaws(t *testing.T) {
 		require.Len(t, cells, 4, row)
 		listed = append(listed, strings.Split(strings.TrimSpace(cells[2]), "; ")...)
 	}
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(flaws)), listed)
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(allFlaws())), listed)
 }
