@@ -17,7 +17,7 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
-	github.com/stdwebhook/stdwebhook v0.0.0-20261226115721-4069658fc377
+	github.com/stdwebhook/stdwebhook v0.0.0-20261229223040-43781cfeca80
 	github.com/stdwebhook/stdwebhook/redisstore v0.0.0-00010101000000-000000000000
 	github.com/slack-go/slack v0.36.0
 	github.com/standard-webhooks/standard-webhooks/libraries v1.4.2

@@ -9,7 +9,7 @@ require (
 	github.com/riverqueue/river/riverdriver v0.51.2
 	github.com/riverqueue/river/riverdriver/riverdatabasesql v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
-	github.com/stdwebhook/stdwebhook v0.0.0-20261226115721-4069658fc377
+	github.com/stdwebhook/stdwebhook v0.0.0-20261229223040-43781cfeca80
 	github.com/stretchr/testify v1.12.1
 	modernc.org/sqlite v1.64.0
 )

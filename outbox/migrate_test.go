@@ -26,6 +26,7 @@ func TestStoredFormsAreFrozen(t *testing.T) {
 	for i, sum := range []string{
 		"0424484ce385f9303a0c1b080d66f4e3cbf37c23dd3c94e6043debdf6378ae6b",
 		"1e5d4808a9ef7a89f41c429fb3ffab66639d569da6e70476f265c43aef898a9e",
+		"17a58a204489485a7c36e546cd3a74799ec6cc94e65bb8faf898701f7fe73776",
 	} {
 		text := strings.ReplaceAll(migrations[i], "\r\n", "\n")
 		assert.Equal(t, sum, fmt.Sprintf("%x", sha256.Sum256([]byte(text))),
