@@ -24,7 +24,7 @@ var released = map[string]struct{ digest, added string }{
 	starterFile: {"870dae13ea50ce154499aa68edbaaac899221a7309116947321343a7a78e5dc1", newInStarter},
 	"verify.json": {
 		"84d567cfc0f2fc2520b0b4a13092293a57803509ee51b7fef1789a4e36d0405d",
-		newInStarter + `|body/line-ends-changed|` +
+		newInStarter + `|body/line-ends-changed|(stripe|github)/signature-non-ascii|` +
 			providers + `/(` + fragileBodies + `|newline-added|json-respaced|line-ends-changed|unicode-normalised)`,
 	},
 	"sign.json": {

@@ -25,7 +25,7 @@ const isRecased = (name) => usualNames.some((usual) => usual !== name && usual.t
 export function requires({ secrets, endpoint, v1a, body, lines = [], result }, extra = []) {
   const names = lines.map(([name]) => name.toLowerCase());
   // A library that cannot take a signature which is not ASCII refuses it, as such a case asks.
-  const mustTake = lines.filter(([name]) => result === "valid" || name !== SCHEMES.standard.signature);
+  const mustTake = lines.filter(([name]) => result === "valid" || !/-signature/i.test(name));
   // A verifier that returns the parsed body may need an object, but only in a request that it accepts.
   const parses = result === "valid" ? isJSONObject : isJSON;
   const needs = {

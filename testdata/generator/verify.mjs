@@ -64,6 +64,9 @@ for (const [scheme, s] of Object.entries(SCHEMES)) {
   put("signature-two-bytes", REQUIRED, "no_match", "The same bit is wrong twice; a comparison that folds with XOR accepts it.", signature((b) => flip(1)(flip(0)(b))));
   put("signature-truncated", REQUIRED, "no_match", "The first 18 bytes are right; a comparison over the shorter length accepts it.", signature((b) => b.subarray(0, 18)));
   put("signature-extended", REQUIRED, "no_match", "The right signature and one more byte.", signature((b) => bytes(b, [0])));
+  if (scheme === "stripe" || scheme === "github") {
+    put("signature-non-ascii", REQUIRED, "no_match", "As many characters as a right signature, one of them not ASCII; it must be a refusal, not a crash in the comparison.", { list: () => s.label + "é" + "0".repeat(63) });
+  }
   put("signature-empty", REQUIRED, s.label ? "no_match" : "missing_header", "An empty signature is a prefix of every signature.", { list: () => s.label });
   put("signature-missing", REQUIRED, "missing_header", "No signature header; a verifier that checks only when one is present accepts it.", { edit: without(s.signature) });
   put("empty-key", scheme === "standard" ? REQUIRED : RECOMMENDED, "invalid_secret", `${s.raw ? "The secret is empty" : "The secret is whsec_ with nothing after it"}, so the key is empty and anyone can make this signature.`, { secrets: [s.raw ? raw("") : encoded(bytes())] });

@@ -105,7 +105,9 @@ for (const c of load(process.argv[2])) {
     console.log("differs", c.name, `(${c.result}):`, c.comment);
   }
 }
-for (const [reason, names] of Object.entries(skipped)) console.log(`skipped, needs ${reason}:`, ...names);
+for (const [reason, names] of Object.entries(skipped)) {
+  console.log(`skipped, needs ${reason}:`, names.length <= 10 ? names.join(" ") : `${names.length} cases`);
+}
 const enough = agreed.has(true) && agreed.has(false);
 if (!enough) console.log("FAIL: a run must accept a valid case and refuse a bad one; check accepts() and SCHEMES");
 const leftOut = Object.values(skipped).flat().length;

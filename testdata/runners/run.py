@@ -101,7 +101,7 @@ def main(path: str) -> int:
             differed += 1
             print("differs", case["name"], f"({case['result']}):", case["comment"])
     for reason, names in skipped.items():
-        print(f"skipped, needs {reason}:", *names)
+        print(f"skipped, needs {reason}:", " ".join(names) if len(names) <= 10 else f"{len(names)} cases")
     enough = agreed == {True, False}
     if not enough:
         print("FAIL: a run must accept a valid case and refuse a bad one; check accepts() and SCHEMES")
