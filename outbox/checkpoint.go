@@ -98,6 +98,16 @@ func (g *engine) commitGroup(group []*checkpoint) {
 	}
 }
 
+// commitAlone is for a checkpoint whose group failed. If the database refuses some text now, it is this one's.
+func (g *engine) commitAlone(c *checkpoint) error {
+	err := g.commit([]*checkpoint{c})
+	if isEncodingError(err) {
+		c.keepOnlyASCII()
+		err = g.commit([]*checkpoint{c})
+	}
+	return err
+}
+
 // A visit is one checkpoint within one try of its transaction.
 type visit struct {
 	*checkpoint
@@ -138,9 +148,6 @@ func (g *engine) commit(group []*checkpoint) error {
 		for _, c := range group {
 			g.memory.release(c.plan.batch...)
 			c.plan.batch = nil
-			if len(group) == 1 && isEncodingError(err) { // Each is tried again alone, which shows whose text it was.
-				c.keepOnlyASCII()
-			}
 		}
 	}
 	return err

@@ -70,7 +70,7 @@ func (t *turn) persist(c *checkpoint, err error) bool {
 	giveUp := time.Now().Add(t.config.RescueAfter)
 	for wait := firstRetryWait; ; wait = min(2*wait, 2*time.Second) {
 		sleep(t.patient, wait)
-		if err = t.withSlot(t.lasting, func() error { return t.commit([]*checkpoint{c}) }); err == nil {
+		if err = t.withSlot(t.lasting, func() error { return t.commitAlone(c) }); err == nil {
 			if err = c.skipped; err == nil {
 				return true
 			}
