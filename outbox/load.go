@@ -186,7 +186,6 @@ func (s session) readEvents(ctx context.Context, messages []*outgoing) error {
 		Account string `json:"account"`
 		ID      string `json:"id"`
 	}
-	const ofKey = `FROM webhook_events e WHERE e.account = c.account AND e.id = c.id`
 	keys := make([]key, len(messages))
 	for i, m := range messages {
 		keys[i] = key{i, m.Account, m.ID}
@@ -194,11 +193,11 @@ func (s session) readEvents(ctx context.Context, messages []*outgoing) error {
 	_, err := queryAll(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
 		var n int
 		var body []byte
-		var metadata sql.NullString
+		var metadata string
 		err := rows.Scan(&n, &body, &metadata)
-		messages[n].body, messages[n].metadata = body, metadata.String
+		messages[n].body, messages[n].metadata = body, metadata
 		return err
-	}, `SELECT c.n, (SELECT body `+ofKey+`), (SELECT metadata `+ofKey+`)
-		FROM {table $1 c: n BIGINT, account TEXT, id TEXT}`, toJSON(keys))
+	}, `SELECT c.n, body, metadata FROM {table $1 c: n BIGINT, account TEXT, id TEXT} CROSS JOIN webhook_events e
+		WHERE e.account {is c.account} AND e.id {is c.id}`, toJSON(keys))
 	return err
 }
