@@ -15,7 +15,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -42,15 +41,6 @@ func quickRescue() Config {
 		PollInterval: 20 * time.Millisecond,
 		RescueAfter:  2 * time.Second,
 		now:          time.Now,
-	}
-}
-
-// skipSlowRace leaves a long test to mattn's driver under the race detector, which slows all of modernc's SQLite.
-func skipSlowRace(t *testing.T, from source) {
-	info, ok := debug.ReadBuildInfo()
-	if ok && strings.HasPrefix(string(from), "sqlite ") &&
-		slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("too slow with -race")
 	}
 }
 
@@ -135,7 +125,6 @@ func (f *flakyHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func TestEventsSurviveARotationAndKills(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		skipSlowRace(t, from)
 		const events = 600
 		r, mux := newRig(t, from, Config{now: time.Now}), http.NewServeMux()
 		server := httptest.NewServer(mux)

@@ -15,6 +15,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -90,13 +91,22 @@ func newMattn(t testing.TB) source {
 		"?_txlock=immediate&_busy_timeout=30000&_journal_mode=WAL")
 }
 
-// onEach runs a test against a new database under each driver.
+func isRaceBuild() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// onEach runs a test against a new database under each driver. The race detector slows all of modernc's SQLite, so
+// there it leaves SQLite to mattn's driver.
 func onEach(t *testing.T, test func(t *testing.T, from source)) {
 	t.Parallel()
 	for name, create := range map[string]func(testing.TB) source{
 		"postgres": newPostgres, "modernc": newModernc, "mattn": newMattn,
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "modernc" && isRaceBuild() {
+				t.Skip("too slow with -race")
+			}
 			t.Parallel()
 			test(t, create(t))
 		})

@@ -180,7 +180,6 @@ func TestAnOrderedEndpointKeepsItsOrder(t *testing.T) {
 }
 
 func runLine(t *testing.T, from source, seed uint64) {
-	skipSlowRace(t, from)
 	c := Config{
 		Deliveries: noLimit.Deliveries, Saves: noLimit.Deliveries, Resends: noLimit.Deliveries,
 		Schedule: steps(time.Second, time.Minute),

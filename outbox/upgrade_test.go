@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -47,8 +46,7 @@ func buildReleased(t *testing.T) (program string) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.go"), releasedSource, 0o600))
 
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w")
-	info, _ := debug.ReadBuildInfo()
-	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if isRaceBuild() {
 		build.Args = append(build.Args, "-race") // The drivers are then in the build cache already.
 	}
 	build.Dir, build.Env, build.Stderr = dir, append(os.Environ(), "GOWORK=off"), t.Output()

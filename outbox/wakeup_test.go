@@ -228,7 +228,6 @@ func TestNoCommittedEventIsLeftWithoutAJob(t *testing.T) {
 }
 
 func runWorld(t *testing.T, from source, seed uint64) {
-	skipSlowRace(t, from)
 	w := &world{random: rand.New(rand.NewPCG(seed, 13)), to: newReceiver(t)}
 	made := 0
 	c := Config{
