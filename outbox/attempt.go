@@ -100,9 +100,12 @@ func (o *Outbox) attempt(ctx context.Context, l *loan, m *outgoing, request requ
 	if err := o.confirm(ctx, l); err != nil {
 		return err
 	}
-	started, r := o.now(), refusal.result()
+	started := o.now()
 	m.started.Store(micros(started))
-	if !refused {
+	var r deliver.Result
+	if refused {
+		r = refusal.result()
+	} else {
 		// The rest of the timeout starts here, so the endpoint loses no time to the database.
 		limited, cancel := context.WithTimeout(ctx, route.timeLeft)
 		defer cancel()

@@ -58,14 +58,11 @@ func (o *Outbox) deleteAll(ctx context.Context, table, where string, args ...any
 func (o *Outbox) deleteInSpans(ctx context.Context, table, column string, last int64, where string, args ...any) error {
 	span := column + ` > $1 AND ` + column + ` <= $2`
 	for from, to := int64(-1), last; from < last; from, to = to, last {
-		err := o.db.transact(ctx, func(tx session) error {
-			end, err := queryOne(ctx, tx, scanValue[int64], `SELECT `+column+` FROM `+table+` WHERE `+span+`
-				ORDER BY `+column+` LIMIT 1 OFFSET $3`, from, last, sweepBatch-1)
-			if err == nil {
-				to = end
-			}
-			return unlessNotFound(err)
-		})
+		end, err := queryByIndex(ctx, o.db, scanValue[int64], `SELECT `+column+` FROM `+table+` WHERE `+span+`
+			ORDER BY `+column+` LIMIT 1 OFFSET $3`, from, last, sweepBatch-1)
+		if len(end) > 0 {
+			to = end[0]
+		}
 		if err == nil {
 			err = o.deleteAll(ctx, table, span+` AND `+where, append([]any{from, to}, args...)...)
 		}
@@ -85,13 +82,9 @@ func (o *Outbox) abandonOrphans(ctx context.Context) error {
 	}
 	scan := func(rows *sql.Rows, w *woken) error { return rows.Scan(&w.id, &w.deleted) }
 	for last := ""; ; {
-		var page []woken
-		err := o.db.transact(ctx, func(tx session) (err error) {
-			page, err = queryAll(ctx, tx, scan, `
-				SELECT endpoint_id, (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id) IS NULL
-				FROM webhook_wakeups WHERE endpoint_id > $1 ORDER BY endpoint_id LIMIT $2`, last, sweepBatch)
-			return err
-		})
+		page, err := queryByIndex(ctx, o.db, scan, `
+			SELECT endpoint_id, (SELECT 1 FROM webhook_endpoints WHERE id = endpoint_id) IS NULL
+			FROM webhook_wakeups WHERE endpoint_id > $1 ORDER BY endpoint_id LIMIT $2`, last, sweepBatch)
 		if err != nil || len(page) == 0 {
 			return err
 		}
