@@ -279,7 +279,9 @@ func TestAHurriedStopCostsNoAttempt(t *testing.T) {
 		waitFor(t, "the request", func() bool { return len(to.requests()) == 1 })
 		ctx, cancel := context.WithCancel(r.ctx)
 		cancel()
+		old := r.engine
 		require.ErrorIs(t, r.Stop(ctx), context.Canceled)
+		waitFor(t, "the engine, which can outlive a hurried Stop", func() bool { return old.lasting.Err() != nil })
 		assert.Zero(t, r.count(`SELECT COUNT(*) FROM river_job WHERE state = 'running'`))
 		assert.Zero(t, r.endpoint(id).Health)
 
