@@ -16,6 +16,8 @@ type checkpoint struct {
 	holding  bool
 	finished []*outgoing
 	running  []int64
+	// overlapping is set if running also has a batch that the turn launches during the checkpoint.
+	overlapping bool
 	// reservation is the last checkpoint's, of which used have been taken, the latest at lastUse. The unstarted
 	// requests have been launched, and will each take one of the next reservation.
 	reservation     usage

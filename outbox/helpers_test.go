@@ -238,6 +238,7 @@ func (r *rig) beginTurn(endpointID string) *turn {
 }
 
 func (r *rig) checkpoint(t *turn) {
+	t.dropBatch()
 	c := t.report(true)
 	require.NoError(r.t, errors.Join(t.commit([]*checkpoint{c}), c.skipped))
 	t.accept(c)

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	firstBatch, maxBatch = 100, 500
+	// A turn can have sent two batches that are not yet stored, which a crash would repeat.
+	firstBatch, maxBatch = 100, 250
 
 	// An operator is warned if a rate makes a message wait for rateWarningWait, once in each rateWarningInterval.
 	rateWarningWait, rateWarningInterval = 2 * time.Minute, time.Hour
@@ -77,7 +78,7 @@ func (g *engine) batchLimit(v *visit, share int, yield bool, now time.Time) int 
 	switch {
 	case e.Disabled != "", now.Before(e.pausedUntil), v.holding && yield, g.accepting.Err() != nil:
 		return 0
-	case busy && (v.plan.lanes == 1 || len(v.finished) == 0):
+	case busy && (v.plan.lanes == 1 || len(v.finished) == 0 && !v.overlapping):
 		v.plan.more = true // A batch would be out of date before a lane came free.
 		return 0
 	case e.slowdowns > 0:

@@ -21,14 +21,16 @@ type turn struct {
 
 	// plan is what the last checkpoint decided, less the messages that have been launched since.
 	plan
-	launched int
+	launched int // launched counts the requests since the last report.
+	// brisk is set if the endpoint took a large batch in the first half of its window.
+	brisk bool
 	// window is how long requests may start after a checkpoint. It grows if the database uses it all up.
 	window time.Duration
 
 	running  map[int64]*outgoing // running is keyed by the message's seq.
 	finished []*outgoing         // finished waits to be stored.
 	ended    chan *outgoing
-	// halted is set by a result that must be stored before another request starts.
+	// halted is set if no request may start before the next report, as when a result must be stored first.
 	halted bool
 }
 
@@ -51,12 +53,16 @@ func (t *turn) run(c *checkpoint) {
 			}
 			return
 		}
-		if t.accept(c); !t.held && len(t.running) == 0 {
+		if t.accept(c); !t.held && len(t.running)+len(t.finished) == 0 {
 			t.failRest()
 			return
 		}
-		c = t.report(t.send())
-		t.checkpoints <- []*checkpoint{c}
+		if t.mayOverlap() {
+			c = t.sendDuringCheckpoint()
+		} else {
+			c = t.report(t.send())
+			t.checkpoints <- []*checkpoint{c}
+		}
 	}
 }
 
@@ -92,7 +98,9 @@ func (t *turn) persist(c *checkpoint, err error) bool {
 // accept takes over what a checkpoint decided, and reports what it stored.
 func (t *turn) accept(c *checkpoint) {
 	before := t.loan
-	t.plan, t.launched, t.halted = c.plan, 0, false
+	if t.plan = c.plan; t.halted {
+		t.dropBatch()
+	}
 	if len(t.batch) > 0 {
 		t.window = t.nextWindow(t.window, t.loan)
 		t.lastWindow.Store(int64(t.window))
@@ -106,6 +114,7 @@ func (t *turn) accept(c *checkpoint) {
 
 // send launches the batch, and returns when it is time for a checkpoint. That is urgent if messages wait for it.
 func (t *turn) send() (urgent bool) {
+	defer t.dropBatch()
 	windowEnds := time.After(t.until.Sub(t.config.now()))
 	renewal := time.After(t.config.RescueAfter / 3)
 	windowOpen := true
@@ -136,6 +145,28 @@ func (t *turn) send() (urgent bool) {
 	}
 }
 
+// mayOverlap reports whether the next batch should be loaded while this one is sent. A brisk endpoint would otherwise
+// spend half of its time waiting for checkpoints. One with a single lane must have each failure stored first.
+func (t *turn) mayOverlap() bool { return t.brisk && t.more && len(t.batch) > 0 && t.lanes > 1 }
+
+// sendDuringCheckpoint submits a checkpoint, and launches the batch without waiting for it. The batch stays under the
+// loan that it came with, and the checkpoint reserves the rate for it again.
+func (t *turn) sendDuringCheckpoint() *checkpoint {
+	c, size := t.report(true), len(t.batch)
+	t.checkpoints <- []*checkpoint{c}
+	windowEnds := time.After(t.until.Sub(t.config.now()))
+	for t.launch(); len(t.batch) > 0; t.launch() {
+		select {
+		case m := <-t.ended:
+			t.collect(m)
+		case <-windowEnds:
+			t.dropBatch()
+		}
+	}
+	t.halted = t.halted || t.launched < size // Those that were dropped must go before the next batch.
+	return c
+}
+
 // launch starts requests while there are free lanes, unless a result or the time forbids it.
 func (t *turn) launch() {
 	for {
@@ -154,6 +185,7 @@ func (t *turn) launch() {
 		m, loan := t.batch[0], t.loan
 		t.batch, t.running[m.Cursor.seq] = t.batch[1:], m
 		t.launched++
+		t.brisk = len(t.batch) == 0 && t.launched >= firstBatch && t.until.Sub(t.config.now()) > t.window/2
 		go func() {
 			t.attemptQueued(loan, m)
 			t.ended <- m
@@ -173,16 +205,16 @@ func (t *turn) collect(m *outgoing) {
 func (t *turn) dropBatch() {
 	if len(t.batch) > 0 {
 		t.memory.release(t.batch...)
-		t.batch, t.more = nil, true
+		t.batch, t.more, t.brisk = nil, true, false
 	}
 }
 
-// report returns a checkpoint for all that has happened since the last one.
+// report returns a checkpoint for all that has happened since the last one. A batch that is left counts as running.
 func (t *turn) report(urgent bool) *checkpoint {
-	t.dropBatch()
 	c := &checkpoint{
 		endpoint: t.endpoint, holding: t.endpoint.account != "", finished: t.finished, reservation: t.rate,
-		running: slices.Collect(maps.Keys(t.running)), window: t.window, urgent: urgent, done: make(chan error, 1),
+		running: slices.Collect(maps.Keys(t.running)), overlapping: len(t.batch) > 0,
+		window: t.window, urgent: urgent, done: make(chan error, 1),
 	}
 	if t.more && t.launched > 0 {
 		// The next batch is sized to what the endpoint took, so that few bodies are read in vain.
@@ -196,7 +228,10 @@ func (t *turn) report(urgent bool) *checkpoint {
 			c.unstarted++
 		}
 	}
-	t.finished = nil
+	for _, m := range t.batch {
+		c.running, c.unstarted = append(c.running, m.Cursor.seq), c.unstarted+1
+	}
+	t.finished, t.launched, t.halted = nil, 0, false
 	return c
 }
 
