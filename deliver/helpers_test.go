@@ -26,6 +26,9 @@ import (
 // patience is how long a test waits for something that should happen at once.
 const patience = 20 * time.Second
 
+// shortTimeout is for a test that waits a timeout out, but must first connect within it on a busy machine.
+const shortTimeout = 5 * time.Second
+
 var (
 	secret        = stdwebhook.GenerateSecret()
 	signer        = must(stdwebhook.NewSigner(secret))

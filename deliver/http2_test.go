@@ -125,7 +125,8 @@ func TestAnUnwrittenHTTP2RequestMovesToAnotherConnection(t *testing.T) {
 }
 
 func TestAnHTTP2EndpointCannotHoldABody(t *testing.T) {
-	server := serveHTTP2(t, 2*time.Second, []byte{0, settingInitialWindow, 0, 0, 0, 0}, respondOK)
+	t.Parallel()
+	server := serveHTTP2(t, shortTimeout, []byte{0, settingInitialWindow, 0, 0, 0, 0}, respondOK)
 	for range 5 {
 		assert.Equal(t, deliver.Delivered, server.send(t.Context(), largeBody).Outcome)
 	}

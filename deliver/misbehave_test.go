@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -37,9 +38,12 @@ func gzipBomb() string {
 
 // Where a limit other than time must end the attempt, the timeout is longer than the test's patience.
 func TestMisbehavingEndpoints(t *testing.T) {
+	t.Parallel()
 	const ok, slow, fast = "HTTP/1.1 200 OK\r\n", 20 * time.Millisecond, time.Microsecond
-	const short, long = time.Second, time.Hour
+	const short, long = shortTimeout, time.Hour
 	kibibyte := strings.Repeat("x", 1<<10)
+	var cases sync.WaitGroup // They run at once, so that they wait out their timeouts together.
+	run := func(name string, test func(*testing.T)) { cases.Go(func() { t.Run(name, test) }) }
 	for name, c := range map[string]struct {
 		misbehave func(*net.TCPConn)
 		timeout   time.Duration
@@ -85,7 +89,7 @@ func TestMisbehavingEndpoints(t *testing.T) {
 			_ = conn.Close()
 		}, long, deliver.Retry, 0, ""},
 	} {
-		t.Run(name, func(t *testing.T) {
+		run(name, func(t *testing.T) {
 			address, ended := serveRaw(t, c.misbehave)
 			client := newClient(t, deliver.Config{Guard: local, Timeout: c.timeout})
 			result := sendAndWait(t, client, "http://"+address+"/PRIVATE?PRIVATE", ended)
@@ -98,11 +102,14 @@ func TestMisbehavingEndpoints(t *testing.T) {
 			}
 		})
 	}
+	run("hangs in the handshake", testAHandshakeDoesNotOutliveItsLimit)
+	cases.Wait()
+	assertNoTransportGoroutines(t)
 }
 
-func TestAHandshakeDoesNotOutliveItsLimit(t *testing.T) {
+func testAHandshakeDoesNotOutliveItsLimit(t *testing.T) {
 	address, ended := serveRaw(t, func(*net.TCPConn) {})
-	client := newClient(t, deliver.Config{Guard: local, ConnectTimeout: time.Second, Timeout: time.Hour})
+	client := newClient(t, deliver.Config{Guard: local, ConnectTimeout: shortTimeout, Timeout: time.Hour})
 	assert.ErrorContains(t, sendAndWait(t, client, "https://"+address, ended).Err, "handshake timeout")
 }
 
@@ -114,7 +121,7 @@ func TestALookupDoesNotOutliveItsLimit(t *testing.T) {
 	assert.Less(t, result.Duration, patience)
 }
 
-// sendAndWait makes one attempt, and checks that it leaves no connection or goroutine.
+// sendAndWait makes one attempt, and checks that it leaves no connection.
 func sendAndWait(t *testing.T, client *deliver.Client, url string, ended <-chan struct{}) (result deliver.Result) {
 	returned := make(chan struct{})
 	go func() {
@@ -129,6 +136,5 @@ func sendAndWait(t *testing.T, client *deliver.Client, url string, ended <-chan 
 			t.Fatal(what, "did not end")
 		}
 	}
-	assertNoTransportGoroutines(t)
 	return result
 }

@@ -90,6 +90,7 @@ func TestBackgroundWorkResumesAfterConnectionsGoSilent(t *testing.T) {
 	c.OnDisabled = func(context.Context, string, Endpoint) error { disabled.Store(true); return nil }
 	app, r := newRig(t, from, quickRescue()), newRig(t, proxy.source, c)
 	app.add(Settings{URL: to.url})
+	r.db.patience = c.RescueAfter // This frees the locks of a transaction that has gone silent.
 	r.start()
 	r.engine.repeat("the sweep", c.PollInterval, nil, r.sweep)
 	r.fillPool(4) // That is one each for the dispatcher, River's fetch, the hooks and the sweep.

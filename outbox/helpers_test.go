@@ -173,6 +173,7 @@ func newRig(t testing.TB, from source, c Config) *rig {
 	var err error
 	r.Outbox, err = open(from, c)
 	require.NoError(t, err)
+	r.db.patience = max(r.db.patience, patience) // A short RescueAfter must not end the test's own transactions.
 	t.Cleanup(func() { require.NoError(t, errors.Join(r.stop(), r.db.pool.Close())) })
 	require.NoError(t, r.Migrate(r.ctx))
 	r.byHand = r.idleEngine()

@@ -117,9 +117,13 @@ func TestABacklogGoesAtItsEndpointsRate(t *testing.T) {
 		r.add(Settings{URL: usual.url})
 		id, _ := r.add(Settings{URL: slow.url, Rate: Rate{2, time.Hour}})
 		ids := r.publishMany(acme, 130, paid)
+		// The window ends in real time, and the first few uses of a batch that it cuts short can expire a little late.
+		sendWholeBatches := func() { r.byHand.lastWindow.Store(int64(patience)) }
+		sendWholeBatches()
 		r.drain()
 		assert.Len(t, usual.requests(), 60)
 		assert.Zero(t, r.after(time.Minute-time.Microsecond), "no job runs in vain")
+		sendWholeBatches()
 		r.after(time.Microsecond)
 		assert.Len(t, usual.requests(), 120)
 		r.after(time.Minute)

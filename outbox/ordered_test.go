@@ -289,7 +289,7 @@ func TestAFailureInPrepareHoldsUpAnOrderedLine(t *testing.T) {
 
 func TestAnOrderedEndpointLoadsNothingBehindARunningRequest(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		r, to := newRig(t, from, Config{Schedule: steps(time.Hour)}), newReceiver(t)
+		r, to := newRig(t, from, neverTimesOut()), newReceiver(t)
 		id, _ := r.add(Settings{URL: to.url, Ordered: true})
 		ids := r.publishMany(acme, 3, paid)
 		release := to.hang(t)

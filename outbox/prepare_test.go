@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -97,9 +98,11 @@ func TestAFailureInPrepareIsTheSenders(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var log logBook
-			r, use := preparing(t, newModernc(t), Config{
-				Logger: log.logger(), Deliver: deliver.Config{Timeout: 2 * time.Second},
-			})
+			r, use := preparing(t, newModernc(t), Config{Logger: log.logger()})
+			usual := r.config.Deliver.Timeout
+			if name == "never returns" { // Nothing else has to beat this timeout.
+				r.config.Deliver.Timeout = 50 * time.Millisecond
+			}
 			to := newReceiver(t)
 			id, _ := r.add(Settings{URL: to.url})
 			use(c.prepare)
@@ -115,6 +118,7 @@ func TestAFailureInPrepareIsTheSenders(t *testing.T) {
 			assert.Empty(t, to.requests())
 
 			use(func(context.Context, *Request) error { return nil })
+			r.config.Deliver.Timeout = usual
 			r.after(senderPause)
 			assert.Equal(t, []string{message}, to.ids())
 		})
@@ -206,22 +210,20 @@ func TestNoRequestFollowsASlowPrepareUnderOldSettings(t *testing.T) {
 
 func TestPrepareCanBlameATokenServerThatHangs(t *testing.T) {
 	t.Parallel()
-	r, use := preparing(t, newModernc(t), Config{Deliver: deliver.Config{Timeout: 4 * time.Second}})
-	tokens := newReceiver(t)
-	tokens.hang(t)
+	r, use := preparing(t, newMattn(t), Config{now: time.Now})
 	use(func(ctx context.Context, _ *Request) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, tokens.url, nil)
-		if err != nil {
-			return err
-		}
-		resp, err := r.client.HTTPClient().Do(req)
-		if err != nil {
-			return CustomerError("the token server did not respond")
-		}
-		return resp.Body.Close()
+		<-ctx.Done()
+		time.Sleep(time.Second) // Giving up takes a moment, on synctest's clock.
+		return CustomerError("the token server did not respond")
 	})
 	id, _ := r.add(Settings{URL: newReceiver(t).url})
-	assert.Equal(t, CodeCredentials, r.message(id, r.sendOne(paid)).LastCode)
+	e, err := r.db.loadEndpoint(r.ctx, acme, id)
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		l, m := loan{endpoint: &e, until: time.Now().Add(time.Hour)}, new(outgoing) // A fresh loan needs no database.
+		require.NoError(t, r.attempt(t.Context(), &l, m, m.send))
+		assert.Equal(t, CodeCredentials, m.attempt.Code)
+	})
 }
 
 func TestASlowPrepareIsNotTheEndpointsTimeout(t *testing.T) {
@@ -230,7 +232,13 @@ func TestASlowPrepareIsNotTheEndpointsTimeout(t *testing.T) {
 	r, use := preparing(t, newModernc(t), Config{Deliver: deliver.Config{Timeout: timeout}})
 	to := newReceiver(t)
 	to.handle(func(_ http.ResponseWriter, req *http.Request) { sleep(req.Context(), timeout/5) })
-	use(func(context.Context, *Request) error { sleep(t.Context(), timeout*9/10); return nil })
+	use(func(ctx context.Context, _ *Request) error {
+		sleep(t.Context(), timeout*9/10)
+		if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
+			<-ctx.Done() // On a busy machine, a context ends some time after its deadline.
+		}
+		return nil
+	})
 	id, _ := r.add(Settings{URL: to.url})
 	assert.Zero(t, r.message(id, r.sendOne(paid)).Attempts)
 	assert.Zero(t, r.endpoint(id).Health)

@@ -21,12 +21,18 @@ import (
 func TestOurProxyIsNotTheEndpointsFault(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		proxy := httptest.NewServer(respondRaw("HTTP/1.1 407 Ask 127.0.0.1\r\n\r\n"))
+		t.Cleanup(proxy.Close)
 		address := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}
 		log := new(logBook)
 		r := newRig(t, from, Config{Deliver: deliver.Config{InsecureProxy: address}, Logger: log.logger()})
 		id, _ := r.add(Settings{URL: "https://hooks.example/"}) // The rig's resolver finds no name.
 		message := r.sendOne(paid)
-		proxy.Close()
+
+		down := r.config.Deliver
+		down.InsecureProxy = &url.URL{Scheme: "http", Host: refusingAddress(t)}
+		var err error
+		r.client, err = deliver.NewClient(down)
+		require.NoError(t, err)
 		assert.Zero(t, r.after(senderPause-time.Millisecond))
 		assert.Equal(t, 1, r.after(time.Millisecond))
 		m := r.message(id, message)

@@ -77,7 +77,12 @@ func TestRiversTablesDoNotGrow(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		r, to := newRig(t, from, Config{}), newReceiver(t)
 		r.add(Settings{URL: to.url})
+		// The sweep that Start begins must not delete the jobs below. It comes to the rates after the jobs.
+		r.exec(`INSERT INTO webhook_rate_uses (bucket, uses, upto, expires_at) VALUES ('old', 1, 1, 1)`)
 		r.start()
+		waitFor(t, "the first sweep", func() bool {
+			return r.count(`SELECT COUNT(*) FROM webhook_rate_uses WHERE bucket = 'old'`) == 0
+		})
 		for n := 1; n <= 3; n++ {
 			r.publish(paid)
 			waitFor(t, "the delivery", func() bool { return r.inStatus(Delivered) == n })

@@ -4,6 +4,7 @@ package outbox
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -20,20 +21,27 @@ import (
 // A sendersFault breaks an instance through its Config, and returns what its log should then say.
 type sendersFault func(t *testing.T, c *Config) (logged string)
 
-func loopbackProxy(t *testing.T, c *Config, response string) *httptest.Server {
-	proxy := httptest.NewServer(respondRaw(response))
-	t.Cleanup(proxy.Close)
-	c.Deliver.InsecureProxy = &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}
-	return proxy
+// refusingAddress returns a loopback address that refuses connections. It is the client's end of a connection that
+// stays open, because the port of a closed server could go to another test's server.
+func refusingAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn.LocalAddr().String()
 }
 
 var sendersFaults = map[string]sendersFault{
 	"the proxy is down": func(t *testing.T, c *Config) string {
-		loopbackProxy(t, c, "").Close()
+		c.Deliver.InsecureProxy = &url.URL{Scheme: "http", Host: refusingAddress(t)}
 		return "proxy"
 	},
 	"the proxy responds 407": func(t *testing.T, c *Config) string {
-		loopbackProxy(t, c, "HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
+		proxy := httptest.NewServer(respondRaw("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n"))
+		t.Cleanup(proxy.Close)
+		c.Deliver.InsecureProxy = &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}
 		return "407"
 	},
 	"the keys do not open": func(t *testing.T, c *Config) string {

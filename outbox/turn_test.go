@@ -261,10 +261,10 @@ func TestABurstYieldsTheOnlyWorker(t *testing.T) {
 		r.addTo("busy", to.url)
 		r.addTo(acme, to.url)
 		r.publishMany("busy", firstBatch+50, paid)
-		last := r.publish(paid)
 		r.clock.advance(time.Second)
-		r.start()
-		waitFor(t, "every message", func() bool { return r.inStatus(Pending) == 0 })
+		last := r.publish(paid)
+		r.after(time.Second) // Under River, a job from before the burst's turn could run after it, and give it another.
+		assert.Zero(t, r.inStatus(Pending))
 		assert.Contains(t, to.ids()[:firstBatch+1], last)
 	})
 }

@@ -238,11 +238,13 @@ func testRollingUpgrade(t *testing.T, program string, from source) {
 		goal := n.Load() + 10
 		waitFor(t, what, func() bool { return n.Load() >= goal })
 	}
-	old.do("migrate")
-	old.do("start")
+	setup := runReleased(t, program, from, 1, patience) // A short RescueAfter could end one of these transactions.
+	setup.do("migrate")
 	for i := range accounts {
-		old.do("add", fmt.Sprint(i), to.url, "100000", "20ms")
+		setup.do("add", fmt.Sprint(i), to.url, "100000", "20ms")
 	}
+	setup.kill()
+	old.do("start")
 	publishing, stop := context.WithCancel(t.Context())
 	var publisher sync.WaitGroup
 	defer func() { stop(); publisher.Wait() }()
