@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -20,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stdwebhook/stdwebhook/internal/testport"
 )
 
 var (
@@ -123,7 +124,7 @@ func (s *Server) start() (err error) {
 	if s.bin, err = findPostgres(); err != nil {
 		return err
 	}
-	if s.port, err = freePort(); err != nil {
+	if s.port, err = testport.Free(); err != nil {
 		return err
 	}
 	if s.dir, err = os.MkdirTemp("", "pgtest"); err != nil {
@@ -178,14 +179,6 @@ func findPostgres() (string, error) {
 		}
 	}
 	return "", errNoPostgres
-}
-
-func freePort() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
 }
 
 // giveAway hands paths to a user that Postgres will run as, which root is not.

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook/internal/testport"
 )
 
 var (
@@ -85,8 +86,4 @@ func startMariaDB() (string, error) {
 	return "", fmt.Errorf("MariaDB did not start:\n%s", log)
 }
 
-func freeAddress() string {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer func() { _ = l.Close() }()
-	return l.Addr().String()
-}
+func freeAddress() string { return "127.0.0.1:" + must(testport.Free()) }

@@ -6,13 +6,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/stdwebhook/stdwebhook/internal/testport"
 	"github.com/stdwebhook/stdwebhook/interop/stores/redistest"
 	"github.com/stdwebhook/stdwebhook/redisstore"
 	"github.com/stretchr/testify/assert"
@@ -32,7 +32,9 @@ func (d *delayer) EvalSha(ctx context.Context, sha string, keys []string, args .
 
 // A cluster refuses a script whose keys are in different slots, even if it has only one node.
 func TestAClaimAfterItsReleaseDoesNothing(t *testing.T) {
-	server := redistest.New(t, "--cluster-enabled", "yes", "--cluster-port", freePort(t))
+	port, err := testport.Free()
+	require.NoError(t, err)
+	server := redistest.New(t, "--cluster-enabled", "yes", "--cluster-port", port)
 	client := redistest.Client(t, server.Addr)
 	require.NoError(t, client.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
 	require.Eventually(t, func() bool {
@@ -55,13 +57,6 @@ func TestAClaimAfterItsReleaseDoesNothing(t *testing.T) {
 		s.release(key, "b")
 		s.claim(key, "b", claimed) // a caller may still use its token again
 	}
-}
-
-func freePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // Synctest's clock starts in the year 2000, so every deadline has long passed on Redis's.

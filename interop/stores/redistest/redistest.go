@@ -12,6 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stdwebhook/stdwebhook/internal/testport"
 )
 
 // A Server keeps its address and its directory across Stop and Start.
@@ -33,12 +35,10 @@ func New(t *testing.T, args ...string) *Server {
 		}
 		t.Skip("redis-server is not on PATH; install it to run the Redis tests")
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	const host = "127.0.0.1"
+	port, err := testport.Free()
 	require.NoError(t, err)
-	require.NoError(t, free.Close())
-	s := &Server{Addr: free.Addr().String(), t: t}
-	host, port, err := net.SplitHostPort(s.Addr)
-	require.NoError(t, err)
+	s := &Server{Addr: net.JoinHostPort(host, port), t: t}
 	s.args = append([]string{"--bind", host, "--port", port, "--dir", t.TempDir(), "--save", ""}, args...)
 	t.Cleanup(s.Stop)
 	s.Start()
