@@ -87,7 +87,8 @@ func (o *Outbox) prepare(ctx context.Context, l *loan, m *outgoing) (route, erro
 func (o *Outbox) callPrepare(ctx context.Context, deadline time.Time, r *Request) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	early, cancelEarly := context.WithDeadline(ctx, deadline.Add(-o.config.Deliver.Timeout/4))
+	earlyDeadline := deadline.Add(-o.config.Deliver.Timeout / 4)
+	early, cancelEarly := context.WithDeadline(ctx, earlyDeadline)
 	defer cancelEarly()
 	done := make(chan error, 1)
 	go func() {
@@ -100,6 +101,9 @@ func (o *Outbox) callPrepare(ctx context.Context, deadline time.Time, r *Request
 	}()
 	select {
 	case err := <-done:
+		if err == nil && !time.Now().Before(earlyDeadline) {
+			<-early.Done() // On a busy machine, a context ends some time after its deadline.
+		}
 		return cmp.Or(err, early.Err())
 	case <-ctx.Done():
 		return ctx.Err()

@@ -232,13 +232,7 @@ func TestASlowPrepareIsNotTheEndpointsTimeout(t *testing.T) {
 	r, use := preparing(t, newModernc(t), Config{Deliver: deliver.Config{Timeout: timeout}})
 	to := newReceiver(t)
 	to.handle(func(_ http.ResponseWriter, req *http.Request) { sleep(req.Context(), timeout/5) })
-	use(func(ctx context.Context, _ *Request) error {
-		sleep(t.Context(), timeout*9/10)
-		if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
-			<-ctx.Done() // On a busy machine, a context ends some time after its deadline.
-		}
-		return nil
-	})
+	use(func(context.Context, *Request) error { sleep(t.Context(), timeout*9/10); return nil })
 	id, _ := r.add(Settings{URL: to.url})
 	assert.Zero(t, r.message(id, r.sendOne(paid)).Attempts)
 	assert.Zero(t, r.endpoint(id).Health)
