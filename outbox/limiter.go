@@ -74,7 +74,10 @@ func (u *usage) free() int { return max(u.rate.N-u.used, 0) }
 // gain is that they would expire a moment sooner, and the rate is far from being reached.
 func (u *usage) correct(uses int, lastUse time.Time) bool {
 	needless := uses == u.uses && !lastUse.After(u.lastUse) && u.used+uses <= u.rate.N/16
-	u.uses, u.lastUse = uses, lastUse
+	if u.uses, u.lastUse = uses, lastUse; uses == 0 {
+		// It expires at once. Otherwise it would tie with the row before, and could hide that one's uses.
+		u.lastExpiry = time.Time{}
+	}
 	return !needless
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 )
 
@@ -27,10 +26,6 @@ func (g *engine) record(ctx context.Context, tx session, visits []*visit) error 
 		}
 		// After a change of rate the reservation stays whole, with the expiry that UpdateEndpoint gave it.
 		if u := v.reservation; v.mine && !v.stored && u.reserved != 0 && u.rate == g.rateOf(&v.row) {
-			if v.used == 0 {
-				// It expires at once. Otherwise it would tie with the row before, and could hide that one's uses.
-				u.lastExpiry = time.Time{}
-			}
 			if u.correct(v.used, v.lastUse) {
 				settled = append(settled, &u)
 			}
