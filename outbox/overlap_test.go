@@ -3,7 +3,10 @@
 package outbox
 
 import (
+	"context"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +41,70 @@ func TestABriskEndpointIsSentToDuringACheckpoint(t *testing.T) {
 		assert.Equal(t, len(ids), r.inStatus(Delivered))
 		used, _ := r.memory.usage()
 		assert.Zero(t, used)
+	})
+}
+
+func TestABriskTurnMakesItsCheckpointBeforeAnyResponse(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		c := neverTimesOut()
+		c.Deliveries = noLimit.Deliveries
+		r, to := newRig(t, from, c), newReceiver(t)
+		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
+		release := to.hang(t)
+		loaded := &checkpoint{plan: sending.plan, done: make(chan error, 1)}
+		loaded.done <- nil
+		var running sync.WaitGroup
+		running.Go(func() { sending.run(loaded) })
+		waitFor(t, "a reservation for the third batch", func() bool {
+			return r.count(`SELECT COUNT(*) FROM webhook_rate_uses WHERE bucket LIKE 'deliveries:%'`) == 3
+		})
+		release()
+		running.Wait()
+		assert.ElementsMatch(t, ids, to.ids())
+	})
+}
+
+func TestAnOverlappingBatchEndsWithItsWindow(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		c := neverTimesOut()
+		c.Deliveries = noLimit.Deliveries
+		r, to := newRig(t, from, c), newReceiver(t)
+		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
+		release := to.hang(t)
+		sending.until = sending.config.now().Add(time.Millisecond)
+		returned := make(chan *checkpoint, 1)
+		go func() { returned <- sending.sendDuringCheckpoint() }()
+		waitFor(t, "the window to end", func() bool { return len(returned) == 1 })
+		submitted := <-returned
+		assert.False(t, sending.brisk)
+		release()
+		sending.run(submitted)
+		assert.ElementsMatch(t, ids, to.ids())
+	})
+}
+
+func TestABlockedOnAttemptLeavesNoBatchUnstored(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		var calls atomic.Int64
+		blocked, release := context.WithCancel(t.Context())
+		defer release()
+		c := Config{Deliveries: noLimit.Deliveries}
+		c.OnAttempt = func(context.Context, string, Message, Attempt) {
+			if calls.Add(1) > firstBatch {
+				<-blocked.Done()
+			}
+		}
+		r, to := newRig(t, from, c), newReceiver(t)
+		sending, ids := r.briskTurn(Settings{URL: to.url}, 9*firstBatch)
+		var running sync.WaitGroup
+		running.Go(func() { sending.run(sending.sendDuringCheckpoint()) })
+		waitFor(t, "the call", func() bool { return calls.Load() > firstBatch })
+		waitFor(t, "all but the running requests to be stored", func() bool {
+			return len(to.requests())-r.inStatus(Delivered) <= r.config.PerEndpoint
+		})
+		release()
+		running.Wait()
+		assert.EqualValues(t, len(ids), calls.Load())
 	})
 }
 
@@ -95,10 +162,17 @@ func TestABatchSentDuringACheckpointIsLoggedAfterADeletion(t *testing.T) {
 	})
 }
 
-func TestAnOrderedEndpointWaitsForEachCheckpoint(t *testing.T) {
+func TestAnOrderedOrSlowEndpointWaitsForEachCheckpoint(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
 		r, to := newRig(t, from, Config{Deliveries: noLimit.Deliveries}), newReceiver(t)
-		sending, _ := r.briskTurn(Settings{URL: to.url, Ordered: true}, 4*firstBatch)
-		assert.False(t, sending.mayOverlap())
+		ordered, _ := r.briskTurn(Settings{URL: to.url, Ordered: true}, 4*firstBatch)
+		assert.False(t, ordered.mayOverlap())
+
+		slow, _ := r.briskTurn(Settings{URL: to.url}, 6*firstBatch)
+		slow.until = slow.config.now().Add(slow.window / 4)
+		r.sendBatch(slow)
+		r.checkpoint(slow)
+		require.True(t, slow.more)
+		assert.False(t, slow.mayOverlap())
 	})
 }

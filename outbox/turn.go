@@ -29,6 +29,7 @@ type turn struct {
 
 	running  map[int64]*outgoing // running is keyed by the message's seq.
 	finished []*outgoing         // finished waits to be stored.
+	stored   []attempted         // stored waits for Config.OnAttempt.
 	ended    chan *outgoing
 	// halted is set if no request may start before the next report, as when a result must be stored first.
 	halted bool
@@ -61,7 +62,7 @@ func (t *turn) run(c *checkpoint) {
 			c = t.sendDuringCheckpoint()
 		} else {
 			c = t.report(t.send())
-			t.checkpoints <- []*checkpoint{c}
+			t.submit(c)
 		}
 	}
 }
@@ -107,9 +108,24 @@ func (t *turn) accept(c *checkpoint) {
 		t.openLoan(&t.loan, before)
 	}
 	c.verdict.log(t.lasting, t.config.Logger, t.endpoint)
-	for _, m := range c.verdict.attempted {
+	if t.stored = c.verdict.attempted; len(t.finished) == 0 {
+		t.announce()
+	}
+}
+
+// submit queues a checkpoint for the next transaction.
+func (t *turn) submit(c *checkpoint) {
+	t.checkpoints <- []*checkpoint{c}
+	t.announce()
+}
+
+// announce calls OnAttempt for what has been stored. No result may be waiting for a checkpoint, since a hook that
+// blocks would have it sent again.
+func (t *turn) announce() {
+	for _, m := range t.stored {
 		t.onAttempt(t.patient, t.endpoint.account, m.message, m.attempt)
 	}
+	t.stored = nil
 }
 
 // send launches the batch, and returns when it is time for a checkpoint. That is urgent if messages wait for it.
@@ -153,7 +169,7 @@ func (t *turn) mayOverlap() bool { return t.brisk && t.more && len(t.batch) > 0 
 // loan that it came with, and the checkpoint reserves the rate for it again.
 func (t *turn) sendDuringCheckpoint() *checkpoint {
 	c, size := t.report(true), len(t.batch)
-	t.checkpoints <- []*checkpoint{c}
+	t.submit(c)
 	windowEnds := time.After(t.until.Sub(t.config.now()))
 	for t.launch(); len(t.batch) > 0; t.launch() {
 		select {
