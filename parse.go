@@ -171,8 +171,8 @@ func parseList(text string, items iter.Seq2[int, string], unit string, parse par
 			cause, _ := errors.AsType[*fault.Error](err) // Every parser's error is one.
 			placed := *cause
 			// A mistake in the file as a whole explains more. A line's own mistake keeps its fix.
-			if line, mistake := paste.FindInFile(text); mistake != "" &&
-				(unit != "line" || line != number || cause.Problem != string(mistake)) {
+			line, mistake := paste.FindInFile(text)
+			if mistake != "" && (unit != "line" || cause.Problem != string(mistake)) {
 				number, unit, placed.Problem, placed.Fix = line, "line", string(mistake), ""
 			}
 			placed.Where = fmt.Sprintf("%s %d of the list", unit, number)

@@ -105,6 +105,8 @@ func TestSecretLimitsAreInclusive(t *testing.T) {
 	assert.NoError(t, errOf(stdwebhook.ParseSecret(longest)))
 	assert.NoError(t, errOf(stdwebhook.ParseRawSecret(longest)))
 	assert.NoError(t, errOf(stdwebhook.ParseRawSecret("a")))
+	assert.NoError(t, errOf(keyScheme(t, "", "hex").ParseKeys(strings.Repeat("9f3c", 1024))))
+	assert.ErrorContains(t, errOf(stdwebhook.ParseKeyring(strings.Repeat("x", 4096))), "masked")
 	assert.ErrorIs(t, errOf(stdwebhook.SecretFromBytes([]byte(longest+"a"))), stdwebhook.ErrInvalidSecret)
 }
 
@@ -282,13 +284,19 @@ func TestAListNamesTheLine(t *testing.T) {
 	}
 }
 
+func TestARawLineKeepsItsFixUnlessTheFileIsWrong(t *testing.T) {
+	assert.ErrorContains(t, errOf(stdwebhook.ParseRawKeyring("k9Lm2pQ7\n# old")), "SecretFromBytes")
+	assert.NotContains(t, errOf(stdwebhook.ParseRawKeyring("# old\nPORT=3000")).Error(), "SecretFromBytes")
+	assert.ErrorContains(t, errOf(stdwebhook.ParseKeyring(testText+"\n\nPORT=3000")), "line 3")
+}
+
 func TestTextAfterAPublicKeyIsNotSkipped(t *testing.T) {
 	scheme := must(stdwebhook.NewScheme(stdwebhook.SchemeSpec{
 		Algorithm: stdwebhook.Ed25519, SignatureHeaders: []string{"S"}, Signed: "{body}",
 	}))
 	der := hex.EncodeToString(must(x509.MarshalPKIXPublicKey(ed25519.NewKeyFromSeed([]byte(testKey)).Public())))
 	assert.NoError(t, errOf(scheme.ParseKeys(der)))
-	for _, text := range []string{der + "!", b64(string(must(hex.DecodeString(der)))) + "!"} {
+	for _, text := range []string{der + "!", der + "00", b64(string(must(hex.DecodeString(der)))) + "!"} {
 		assert.ErrorContains(t, errOf(scheme.ParseKeys(text)), "not a whole public key")
 	}
 }

@@ -83,6 +83,15 @@ func TestVerifyRequestReportsABrokenBody(t *testing.T) {
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
 
+func TestAReadErrorCountsEvenIfReadingCouldGoOn(t *testing.T) {
+	for _, size := range []int{100, 32 << 10, 40 << 10} { // The first 32 KiB are read into a reused buffer.
+		failsOnce := iotest.TimeoutReader(iotest.OneByteReader(strings.NewReader("ab")))
+		body := iotest.DataErrReader(io.MultiReader(bytes.NewReader(make([]byte, size-1)), failsOnce))
+		_, err := verifier(t, testSecret).VerifyRequest(streamed(plainHeader(testID, testTimestamp), body))
+		assert.ErrorIs(t, err, iotest.ErrTimeout, size)
+	}
+}
+
 func TestMessageBodyOutlivesLaterRequests(t *testing.T) {
 	v, h := verifier(t, testSecret), plainHeader(testID, testTimestamp)
 	msg := must(v.VerifyRequest(streamed(h, bytes.NewReader(testBody))))

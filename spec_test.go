@@ -64,6 +64,13 @@ func TestNewSchemeRegistersNothing(t *testing.T) {
 	assert.ErrorContains(t, errOf(stdwebhook.SchemeByName("acme")), "unknown scheme")
 }
 
+func TestAStrayBraceIsNamed(t *testing.T) {
+	for _, template := range []string{"{body}{", "{body}}", "{body}.{id", "{body}{time}"} {
+		_, err := stdwebhook.NewScheme(stdwebhook.SchemeSpec{SignatureHeaders: []string{"S"}, Signed: template})
+		assert.ErrorContains(t, err, "an unknown placeholder or a stray brace", template)
+	}
+}
+
 func TestSpecJSONNames(t *testing.T) {
 	const text = `{"name": "n", "algorithm": "hmac-sha512", "key": "hex", "signature_headers": ["a", "b"],
 		"label": "v1=", "separators": ",", "encoding": "base64url", "signed": "{body}", "id_header": "i",
