@@ -176,3 +176,26 @@ func TestAnOrderedOrSlowEndpointWaitsForEachCheckpoint(t *testing.T) {
 		assert.False(t, slow.mayOverlap())
 	})
 }
+
+func TestARenewalFreesTheBodiesThatWereNotSent(t *testing.T) {
+	onEach(t, func(t *testing.T, from source) {
+		c := neverTimesOut()
+		c.Deliveries = noLimit.Deliveries
+		r, to := newRig(t, from, c), newReceiver(t)
+		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
+		release := to.hang(t)
+		sending.launch()
+		waitFor(t, "every lane to hang", func() bool { return len(to.requests()) == firstBatch+r.config.PerEndpoint })
+		rescueAfter := sending.config.RescueAfter
+		sending.config.RescueAfter = 0 // The hold is due for renewal at once.
+		urgent := sending.send()
+		sending.config.RescueAfter = rescueAfter
+		renewal := sending.report(urgent)
+		sending.submit(renewal)
+		release()
+		sending.run(renewal)
+		assert.ElementsMatch(t, ids, to.ids())
+		used, _ := r.memory.usage()
+		assert.Zero(t, used)
+	})
+}
