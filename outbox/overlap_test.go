@@ -14,6 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func noRateOrTimeout() Config {
+	c := neverTimesOut()
+	c.Deliveries = noLimit.Deliveries
+	return c
+}
+
 // briskTurn returns a turn that has sent and stored its first batch, and has loaded one of twice the size. Its loan
 // outlasts the test, since the end of a window is timed by the real clock.
 func (r *rig) briskTurn(s Settings, messages int) (t *turn, ids []string) {
@@ -46,9 +52,7 @@ func TestABriskEndpointIsSentToDuringACheckpoint(t *testing.T) {
 
 func TestABriskTurnMakesItsCheckpointBeforeAnyResponse(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		c := neverTimesOut()
-		c.Deliveries = noLimit.Deliveries
-		r, to := newRig(t, from, c), newReceiver(t)
+		r, to := newRig(t, from, noRateOrTimeout()), newReceiver(t)
 		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
 		release := to.hang(t)
 		loaded := &checkpoint{plan: sending.plan, done: make(chan error, 1)}
@@ -66,9 +70,7 @@ func TestABriskTurnMakesItsCheckpointBeforeAnyResponse(t *testing.T) {
 
 func TestAnOverlappingBatchEndsWithItsWindow(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		c := neverTimesOut()
-		c.Deliveries = noLimit.Deliveries
-		r, to := newRig(t, from, c), newReceiver(t)
+		r, to := newRig(t, from, noRateOrTimeout()), newReceiver(t)
 		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
 		release := to.hang(t)
 		sending.until = sending.config.now().Add(time.Millisecond)
@@ -179,9 +181,7 @@ func TestAnOrderedOrSlowEndpointWaitsForEachCheckpoint(t *testing.T) {
 
 func TestARenewalFreesTheBodiesThatWereNotSent(t *testing.T) {
 	onEach(t, func(t *testing.T, from source) {
-		c := neverTimesOut()
-		c.Deliveries = noLimit.Deliveries
-		r, to := newRig(t, from, c), newReceiver(t)
+		r, to := newRig(t, from, noRateOrTimeout()), newReceiver(t)
 		sending, ids := r.briskTurn(Settings{URL: to.url}, 4*firstBatch)
 		release := to.hang(t)
 		sending.launch()
